@@ -1,0 +1,20 @@
+# Adds each named folder that has a CMakeLists.txt, in order.
+function(weft_add_folders)
+  foreach(folder IN LISTS ARGN)
+    if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endfunction()
+
+# weft_library(NAME [PUBLIC libraries...] [PRIVATE libraries...])
+# Makes weft_NAME, also known as Weft::NAME, from all sources in and below the current folder.
+function(weft_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
+  add_library(weft_${name} STATIC ${sources})
+  add_library(Weft::${name} ALIAS weft_${name})
+  set_target_properties(weft_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(weft_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
+  target_link_libraries(weft_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE} fmt::fmt)
+endfunction()

@@ -1,0 +1,34 @@
+#pragma once
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <stdexcept>
+
+#include "engine/job/job.h"
+#include "engine/job/observer.h"
+
+namespace weft {
+
+struct RankOptions {
+  int rank = 0;
+  /// A file, absent at first, through which the ranks of a local job find each other.
+  std::filesystem::path rendezvous;
+  std::filesystem::path resume;  ///< A checkpoint, or a folder of them; empty starts afresh.
+  std::filesystem::path firstGradients;  ///< If set, the first step's gradients are saved in this folder.
+  /// Once true on any rank, all ranks finish the same step, save a checkpoint if the job has a folder, and stop.
+  const std::atomic<bool>* stopRequested = nullptr;
+};
+
+enum class TrainingEnd : std::uint8_t { Finished, Stopped };
+
+/// Communication failed, so this rank is most likely the victim of another's failure.
+class PeerError : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Runs one rank of a job. Throws std::invalid_argument for bad input. After any exception the process must
+/// end with _exit, since other threads may still wait for peers.
+TrainingEnd trainRank(const Job& job, const RankOptions& options, Observer& observer);
+
+}  // namespace weft
