@@ -1,0 +1,87 @@
+#pragma once
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profiler/session/job_source.h"
+#include "profiler/session/launcher.h"
+
+namespace weft {
+
+/// What runs a job's ranks.
+struct WorkerOptions {
+  std::filesystem::path program;  ///< Empty is weft-worker beside the running program.
+  std::shared_ptr<Launcher> launcher = localLauncher();
+};
+
+struct SessionOptions {
+  std::filesystem::path runFile;
+  bool overwrite = false;
+  std::filesystem::path resume;          ///< A checkpoint, or a folder of them.
+  std::filesystem::path firstGradients;  ///< If set, the first step's gradients are saved in this folder.
+  std::filesystem::path parentRun;
+  std::string label;
+  WorkerOptions workers;
+};
+
+enum class SessionState : std::uint8_t {
+  Preparing,  ///< Checking the job and indexing its data.
+  Running,
+  Stopping,
+  Finished,
+  Stopped,
+  Failed,
+  Refused,  ///< Bad input; see `error`.
+};
+
+struct SessionStatus {
+  SessionState state = SessionState::Preparing;
+  std::string activity;     ///< What is going on in a few words, such as "Starting 2 workers".
+  bool hasRunFile = false;  ///< From now on the run file can be opened.
+  int ranks = 0;
+  /// This run has finished the steps from firstStep up to nextStep, and ends at totalSteps.
+  std::int64_t firstStep = 0, nextStep = 0, totalSteps = 0;
+  double loss = 0;                    ///< Of the latest step, if there is one.
+  double stepSeconds = 0;             ///< Over the latest few steps.
+  double tokensPerSecond = 0;         ///< Likewise.
+  std::filesystem::path checkpoint;   ///< The latest that this run saved, or else the one it resumed.
+  std::int64_t checkpointStep = 0;    ///< The step with which `checkpoint` resumes.
+  std::vector<std::string> warnings;  ///< The workers' first warnings; the run file has them all.
+  std::string error;                  ///< Why it failed or was refused; may have several lines.
+  std::optional<int> failedRank;      ///< The rank that failed first.
+
+  bool ended() const { return state >= SessionState::Finished; }
+};
+
+/// One run of a job: checks it, starts its ranks and collects their records into a run file, all on a
+/// thread of its own. Members may be called from any thread, and only the waits block.
+class Session {
+public:
+  /// Starts at once. Every problem, bad input too, is reported by `status`.
+  Session(JobSource source, SessionOptions options);
+  /// Kills a job that still runs.
+  ~Session();
+
+  SessionStatus status() const;
+  /// All ranks finish the same step, and save a checkpoint if the job has a checkpoint.dir.
+  void requestStop();
+  /// Ends the job now, without a checkpoint. The run counts as stopped.
+  void kill();
+
+  /// Whether the session ended in time. By then no worker or temporary file is left.
+  bool waitFor(std::chrono::milliseconds timeout) const;
+  SessionStatus wait() const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Throws `status.error`: std::invalid_argument if the job was refused, std::runtime_error if it failed.
+void throwIfUnsuccessful(const SessionStatus& status);
+
+}  // namespace weft
