@@ -1,0 +1,39 @@
+#pragma once
+#include "profiler/analysis/breakdown.h"
+
+namespace weft {
+
+enum class Verdict : std::uint8_t { Faster, Slower, WithinNoise, TooFewSteps };
+
+struct ComparedRun {
+  std::string label;  ///< The run's label, or else its file name.
+  RunOrigin origin = RunOrigin::Measured;
+  StepRange range;          ///< The steps that were compared.
+  std::int64_t stepNs = 0;  ///< The median.
+  double tokensPerS = 0, idleFraction = 0;
+  Breakdown breakdown;
+};
+
+struct SettingChange {
+  std::string key, before, after;
+};
+
+/// Compares the steps that both runs have after warm-up, or else all of each run's, with a warning.
+struct Comparison {
+  ComparedRun before, after;
+  bool sameSteps = false;
+  double speedup = 1;  ///< In time per token; above 1, `after` is faster.
+  double noise = 0;    ///< Half the 95% interval of `speedup`, as a share of it, from step-to-step variation.
+  Verdict verdict = Verdict::TooFewSteps;
+  std::optional<double> largestLossDifference;  ///< Relative, over the shared steps.
+  std::vector<SettingChange> changes;
+  std::vector<std::string> warnings;
+};
+
+Comparison compareRuns(const RunReader& before, const RunReader& after);
+/// One sentence, such as "1.31× as fast (noise ±2.0%)".
+std::string headline(const Comparison& comparison);
+std::string toJson(const Comparison& comparison);
+std::string toText(const Comparison& comparison);
+
+}  // namespace weft

@@ -1,0 +1,14 @@
+#pragma once
+#include "storage/run/run_reader.h"
+
+namespace weft {
+
+/// One value a step in each vector; NaN where there is none.
+struct Curves {
+  std::vector<std::int64_t> steps;
+  std::vector<double> loss, gradNorm, learningRate, stepNs, tokensPerS, idleFraction;
+};
+
+Curves curvesOf(const RunReader& run, StepRange range = {});
+
+}  // namespace weft

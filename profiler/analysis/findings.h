@@ -1,0 +1,21 @@
+#pragma once
+#include "storage/run/run_reader.h"
+
+namespace weft {
+
+struct Finding {
+  /// "encoder_placement", "pipeline_bubble", "uneven_stages", "imbalance", "slow_rank", "data_loading",
+  /// "transfer" or "checkpoint".
+  std::string kind;
+  std::string title, evidence, advice;  ///< Plain sentences.
+  std::int64_t lostNs = 0;              ///< Of each step, on a mean rank.
+  double lostFraction = 0;
+  std::vector<int> ranks;        ///< Those to blame, if any.
+  std::int64_t step = -1;        ///< A typical step to look at.
+  std::vector<std::string> set;  ///< KEY=VALUE overrides to try together; may be empty.
+};
+
+/// What slows the steps after warm-up, worst first. A healthy run has none.
+std::vector<Finding> findingsOf(const RunReader& run);
+
+}  // namespace weft

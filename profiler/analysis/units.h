@@ -1,0 +1,13 @@
+#pragma once
+#include <string>
+
+namespace weft {
+
+/// Three significant digits and a unit: "12.3 ms", "4.50 MiB", "1.20 k".
+std::string durationText(double ns);
+std::string bytesText(double bytes);
+std::string countText(double count);
+/// 0.123 is "12.3%".
+std::string percentText(double fraction);
+
+}  // namespace weft

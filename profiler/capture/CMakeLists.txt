@@ -1,0 +1,1 @@
+weft_library(capture PUBLIC Weft::spool)

@@ -1,0 +1,85 @@
+#pragma once
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <variant>
+
+#include "storage/run/run_types.h"
+#include "storage/run/timeline.h"
+
+namespace weft {
+
+struct SqlBlob {
+  std::string bytes;
+  bool operator==(const SqlBlob&) const = default;
+};
+using SqlValue = std::variant<std::monostate, std::int64_t, double, std::string, SqlBlob>;
+
+struct SqlResult {
+  std::vector<std::string> columns;
+  std::vector<std::vector<SqlValue>> rows;
+  bool truncated = false;  ///< There were more rows than asked for.
+  bool cancelled = false;
+};
+
+/// Reads a run file, finished or still being written, and never changes it. Each call sees the latest commit.
+/// Use one reader from one thread at a time; opening another is cheap. Damage throws std::invalid_argument.
+class RunReader {
+public:
+  /// Throws std::invalid_argument, with the cause, for a missing, foreign, damaged or newer file.
+  explicit RunReader(const std::filesystem::path& path);
+  ~RunReader();
+  RunReader(RunReader&&) noexcept;
+  RunReader& operator=(RunReader&&) noexcept;
+
+  const std::filesystem::path& path() const;
+  /// All calls that `reads` makes on this reader see the same commit.
+  void snapshot(const std::function<void()>& reads) const;
+
+  RunInfo info() const;
+  std::map<std::string, std::string> metadata() const;
+  std::vector<FactRow> facts() const;
+  std::vector<CheckpointRow> checkpoints() const;
+  std::vector<LossRow> losses() const;
+  /// The newest `limit` lines whose id is above `afterId`, oldest first.
+  std::vector<LogRow> logs(std::int64_t afterId = 0, std::int64_t limit = 10000) const;
+
+  std::vector<StepRow> steps(StepRange range = {}) const;
+  std::vector<RankStepRow> rankSteps(StepRange range = {}) const;
+  std::vector<LoadRow> loads(StepRange range = {}) const;
+  /// For all ranks if `rank` is -1.
+  std::vector<IdleRow> idle(StepRange range = {}, int rank = -1) const;
+  std::vector<std::string> counterNames() const;
+  std::vector<CounterRow> counters(std::string_view name, StepRange range = {}) const;
+
+  // Sums over the finished steps of a range; `step` and `microbatch` are -1.
+  std::vector<RankStepRow> rankTotals(StepRange range = {}) const;
+  std::vector<TimeRow> timeTotals(StepRange range = {}) const;
+  std::vector<LoadRow> loadTotals(StepRange range = {}) const;
+  std::vector<TransferRow> transferTotals(StepRange range = {}) const;
+
+  std::vector<TrackRow> tracks() const;
+  /// Costs what the screen shows, however many spans the window holds.
+  Timeline timeline(const TimelineQuery& query) const;
+  /// The span of that row that starts at or covers `timeNs`.
+  std::optional<SpanRow> spanAt(TrackId track, int depth, std::int64_t timeNs) const;
+  /// Up to `limit` spans of one rank that touch the window, by start; no idle intervals.
+  std::vector<SpanRow> spans(int rank, std::int64_t startNs, std::int64_t endNs,
+                             std::int64_t limit = 100000) const;
+
+  /// Runs one statement that only reads; anything else, and bad SQL, throws std::invalid_argument.
+  /// Another thread cancels it through `stop`.
+  SqlResult query(std::string_view sql, std::int64_t maxRows = std::numeric_limits<std::int64_t>::max(),
+                  const std::stop_token& stop = {}) const;
+  /// The same without keeping rows: `onRow` gets the column names and each row, and returns false to stop.
+  using RowHandler = std::function<bool(const std::vector<std::string>&, const std::vector<SqlValue>&)>;
+  SqlResult streamQuery(std::string_view sql, const RowHandler& onRow,
+                        const std::stop_token& stop = {}) const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft
