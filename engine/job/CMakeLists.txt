@@ -1,1 +1,2 @@
-weft_library(job)
+find_package(tomlplusplus REQUIRED)
+weft_library(job PRIVATE tomlplusplus::tomlplusplus)

@@ -8,13 +8,16 @@
 
 namespace weft {
 
+/// The byte tokenizer's ids: 0 to 255 are bytes, and these follow.
+inline constexpr std::int32_t kBeginToken = 256, kEndToken = 257, kMediaToken = 258, kByteVocab = 259;
+
 /// `[model.llm]`: a Llama-style decoder.
 struct LlmConfig {
   int layers = 8, hidden = 128, heads = 8;
-  int kvHeads = 8;  ///< Defaults to `heads`.
-  int ffn = 384;    ///< Defaults to 3·hidden.
-  int vocab = 259;  ///< At least the tokenizer's size.
-  int experts = 0;  ///< 0 is dense.
+  int kvHeads = 8;         ///< Defaults to `heads`.
+  int ffn = 384;           ///< Defaults to 3·hidden.
+  int vocab = kByteVocab;  ///< At least the tokenizer's size.
+  int experts = 0;         ///< 0 is dense.
   int topK = 2;
   double balanceLoss = 0.01;  ///< Weight of the experts' balancing loss.
   bool tieEmbeddings = false;
@@ -41,6 +44,12 @@ struct EncoderConfig {
   bool operator==(const EncoderConfig&) const = default;
 
   bool trains() const { return !frozen || !projectorFrozen; }
+  /// Pictures only: patches along one side of a token.
+  int mergeSide() const {
+    int side = 1;
+    while (side * side < merge) ++side;
+    return side;
+  }
 };
 
 /// A source's weight at a step. Weights are linear between points and constant outside them.
@@ -56,6 +65,10 @@ struct SourceConfig {
   std::filesystem::path path;  ///< Absolute.
   std::vector<WeightPoint> weight{WeightPoint{}};
   bool operator==(const SourceConfig&) const = default;
+
+  double weightAt(std::int64_t step) const;
+  /// False if its weight is 0 at every step; its file is then never opened.
+  bool isUsed() const;
 };
 
 enum class LongSamples : std::uint8_t { Truncate, Split, Skip };

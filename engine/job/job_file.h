@@ -15,7 +15,9 @@ struct JobProblem {
   std::string origin;   ///< The file's name, or the `--set` argument at fault.
   int line = 0;         ///< From 1; 0 where there is no line.
   std::string key;      ///< Dotted, such as "layout.pp"; empty for a syntax error.
-  std::string message;  ///< What is wrong, and the fix.
+  std::string message;  ///< What is wrong, and the fix. It names the key.
+  /// For a broken layout rule: the nearest valid layouts, best first, each as "KEY=VALUE" overrides.
+  std::vector<std::vector<std::string>> fixes;
 };
 
 /// `what()` gives every problem, each starting "file:line: ".
@@ -33,7 +35,7 @@ using EncoderKinds = std::map<std::string, Modality, std::less<>>;
 EncoderKinds builtinEncoderKinds();
 
 /// Reads and validates a job. Each override is "KEY=VALUE", and a path in one is relative to the current
-/// folder. Throws JobError.
+/// folder. The value "none" removes a whole encoder or source. Throws JobError.
 Job readJob(const std::filesystem::path& file, const std::vector<std::string>& overrides = {},
             const EncoderKinds& kinds = builtinEncoderKinds());
 
@@ -57,7 +59,7 @@ std::vector<std::string> choicesOf(std::string_view key);
 /// A layout in a few words, leaving out defaults: "dp=2 pp=2 1f1b multiplexed".
 std::string describeLayout(const Layout& layout);
 
-/// The layout rules that `job` breaks, each with the nearest valid layouts. Sets key and message only.
+/// The layout rules that `job` breaks, each with the nearest valid layouts. Sets no origin or line.
 std::vector<JobProblem> layoutProblems(const Job& job);
 
 }  // namespace weft

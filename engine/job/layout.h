@@ -4,6 +4,8 @@
 
 namespace weft {
 
+inline constexpr int kMaxRanks = 65536;
+
 enum class ContextMode : std::uint8_t { Ulysses, Ring };
 enum class Schedule : std::uint8_t { GPipe, OneFOneB, Interleaved, ZbH1, ZbV };
 /// `Selective` recomputes each layer's feed-forward half; `Full` keeps only the layer's input.
@@ -28,7 +30,7 @@ struct Layout {
   ContextMode cpMode = ContextMode::Ulysses;
   std::vector<int> zero{0};  ///< One level, or one per stage.
   Schedule schedule = Schedule::OneFOneB;
-  int chunks = 0;  ///< Model parts per stage; 0 is the schedule's own number.
+  int chunks = 0;                ///< Model parts per stage; 0 is the schedule's own number.
   std::vector<int> stageLayers;  ///< Layers of each of the pp·chunks parts in model order; empty is even.
   std::vector<Recompute> recompute{Recompute::None};  ///< One choice, or one per stage.
   Balance balance = Balance::Grouped;
@@ -40,7 +42,9 @@ struct Layout {
 
   int stageRanks() const { return dp * tp * cp; }
   int llmRanks() const { return stageRanks() * pp; }
-  int ranks() const { return llmRanks() + (encoder.placement == Placement::Disaggregated ? encoder.ranks : 0); }
+  int ranks() const {
+    return llmRanks() + (encoder.placement == Placement::Disaggregated ? encoder.ranks : 0);
+  }
   /// Ranks that run encoders.
   int encoderRanks() const {
     if (encoder.placement == Placement::Disaggregated) return encoder.ranks;

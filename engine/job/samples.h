@@ -18,10 +18,10 @@ struct MediaSlot {
 
 /// What planning needs to know of a sample. It comes from the index, with no media decoded.
 struct SampleShape {
-  int source = 0;               ///< Index into DataConfig::sources.
-  std::int64_t index = 0;       ///< Which of the source's samples.
-  std::int64_t firstToken = 0;  ///< Above 0 for the later parts of a split sample.
-  int tokens = 0;               ///< 1 to seq_len, media tokens included.
+  int source = 0;                ///< Index into DataConfig::sources.
+  std::int64_t index = 0;        ///< Which of the source's samples.
+  std::int64_t firstToken = 0;   ///< Above 0 for the later parts of a split sample.
+  int tokens = 0;                ///< 1 to seq_len, media tokens included.
   std::vector<MediaSlot> media;  ///< In token order, each wholly inside the sample.
   bool operator==(const SampleShape&) const = default;
 };
@@ -56,8 +56,7 @@ struct GridPoint {
 /// For audio, x is the time and y is 0.
 inline GridPoint gridPointOf(const EncoderConfig& encoder, const MediaSlot& slot, int row) {
   if (encoder.modality == Modality::Audio) return {0, row};
-  int side = 1;
-  while (side * side < encoder.merge) ++side;
+  const int side = encoder.mergeSide();
   const int block = row / encoder.merge, inner = row % encoder.merge, across = slot.gridWidth / side;
   return {block / across * side + inner / side, block % across * side + inner % side};
 }
