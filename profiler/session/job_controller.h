@@ -42,6 +42,7 @@ struct ControllerState {
   std::string activity;         ///< A line for a status bar.
   std::vector<RunRecord> runs;  ///< Oldest first; only grows. Only the last can be live.
   std::string error;            ///< Why the latest request was refused or its run failed; else empty.
+  bool refused = false;         ///< `error` is about bad input, and nothing was started.
   /// The label of the layout that `resumePrevious` would go back to; empty unless a relaunch has failed.
   std::string previousLayout;
 

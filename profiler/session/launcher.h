@@ -45,4 +45,7 @@ std::shared_ptr<Launcher> localLauncher();
 /// Where a program of this name lies if it is beside the running one.
 std::filesystem::path programBesideThisOne(const std::string& name);
 
+/// `words` as exec takes them. The result points into them.
+std::vector<char*> argumentVector(std::vector<std::string>& words);
+
 }  // namespace weft

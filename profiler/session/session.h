@@ -23,6 +23,10 @@ struct SessionOptions {
   bool overwrite = false;
   std::filesystem::path resume;          ///< A checkpoint, or a folder of them.
   std::filesystem::path firstGradients;  ///< If set, the first step's gradients are saved in this folder.
+  /// Takes the place of checkpoint.dir in a job that has none.
+  std::filesystem::path spareCheckpointDir;
+  /// If above 0, runs this many steps whatever train.steps says, and saves no checkpoint.
+  int trialSteps = 0;
   std::filesystem::path parentRun;
   std::string label;
   WorkerOptions workers;
@@ -53,6 +57,7 @@ struct SessionStatus {
   std::vector<std::string> warnings;  ///< The workers' first warnings; the run file has them all.
   std::string error;                  ///< Why it failed or was refused; may have several lines.
   std::optional<int> failedRank;      ///< The rank that failed first.
+  bool killed = false;                ///< It was stopped by `kill`, not at a step boundary.
 
   bool ended() const { return state >= SessionState::Finished; }
 };

@@ -1,0 +1,38 @@
+#include "profiler/session/job_source.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+namespace weft {
+namespace {
+constexpr std::size_t kLargestJobFile = std::size_t{4} << 20;
+}
+
+JobSource JobSource::with(const std::vector<std::string>& more) const {
+  JobSource result = *this;
+  result.overrides.insert(result.overrides.end(), more.begin(), more.end());
+  return result;
+}
+
+JobSource loadJobSource(const std::filesystem::path& file, std::vector<std::string> overrides) {
+  JobSource source{.file = file, .overrides = std::move(overrides)};
+  std::ifstream in(file, std::ios::binary);
+  std::array<char, 4096> block{};
+  while (in && source.text.size() <= kLargestJobFile) {
+    in.read(block.data(), block.size());
+    source.text.append(block.data(), in.gcount());
+  }
+  if (source.text.size() > kLargestJobFile)
+    throw std::invalid_argument(fmt::format("{}: over {} MiB is too large for a job file. Name a TOML file.",
+                                            file.string(), kLargestJobFile >> 20));
+  if (!in.eof())
+    throw std::invalid_argument(fmt::format("{}: cannot read the job file: {}. Check the path.",
+                                            file.string(), std::strerror(errno)));
+  return source;
+}
+
+}  // namespace weft

@@ -1,0 +1,55 @@
+#pragma once
+#include <chrono>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profiler/analysis/collector.h"
+#include "profiler/session/blame.h"
+#include "profiler/session/output_tail.h"
+#include "profiler/session/preflight.h"
+#include "profiler/session/temporary_folder.h"
+
+namespace weft {
+
+/// The workers, temporary files and run file of a job under way. One thread must make, use and destroy it.
+class LiveRun {
+public:
+  /// Creates the run file and starts the workers.
+  LiveRun(const JobSource& source, const CheckedJob& checked, const SessionOptions& options);
+
+  /// Looks after the workers and the run file. Call it many times a second until the status has ended.
+  void tend();
+  void requestStop();
+  /// Ends the run at once.
+  void kill();
+  const SessionStatus& status() const { return status_; }
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  std::vector<WorkerCommand> prepareWorkers(const CheckedJob& checked, const SessionOptions& options);
+  void collect();
+  void take(const Collector::News& news);
+  bool isOver();
+  void conclude();
+  std::string explain(const Blame& blame);
+  void finish(SessionState state, const std::string& message);
+
+  TemporaryFolder folder_;
+  RunWriter writer_;
+  Collector collector_;
+  std::vector<OutputTail> outputs_;
+  std::unique_ptr<Workers> workers_;  ///< After the files, so that the workers die before those go.
+
+  SessionStatus status_;
+  std::vector<WorkerExit> exits_;
+  std::deque<StepRow> recentSteps_;
+  Clock::time_point nextCollection_;
+  std::optional<Clock::time_point> giveUpAt_;
+  std::string recordingError_;
+};
+
+}  // namespace weft

@@ -1,0 +1,34 @@
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "engine/checkpoint/checkpoint_folder.h"
+#include "engine/data/dataset.h"
+#include "profiler/session/session.h"
+
+namespace weft {
+
+/// A job that is fit to start.
+struct CheckedJob {
+  Job job;  ///< As the workers get it: with the options' trial steps or spare checkpoint folder.
+  std::optional<CheckpointInfo> resume;
+  std::filesystem::path worker;
+
+  std::int64_t firstStep() const { return resume ? resume->nextStep : 0; }
+};
+
+/// Checks the job, the run file's name if there is one, the checkpoint to resume, the worker program, the
+/// data and the first step's plan. Writes nothing but the data's index. Throws std::invalid_argument for bad
+/// input. `progress` may throw to give up.
+CheckedJob preflight(const JobSource& source, const SessionOptions& options,
+                     const Dataset::Progress& progress);
+
+/// Throws std::invalid_argument if checkpoint.dir cannot be written, or holds checkpoints and the job does
+/// not resume one of them.
+void checkCheckpointFolder(const CheckedJob& checked);
+
+/// Throws std::invalid_argument if a checkpoint of `from`, yet to be saved, will not fit `to`.
+void checkCanContinue(const Job& from, const Job& to);
+
+}  // namespace weft
