@@ -1,0 +1,78 @@
+#include "app/worker/worker_main.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <iostream>
+#include <optional>
+
+#include "profiler/capture/spool_observer.h"
+#include "profiler/session/worker_protocol.h"
+
+namespace weft {
+namespace {
+
+std::atomic<bool> stopRequested = false;
+
+/// The launcher starts a worker with these signals blocked, so one that came early arrives now. SIGHUP stays
+/// blocked: the launcher decides what a lost terminal means.
+void stopOnSignals() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { stopRequested = true; };
+  action.sa_flags = SA_RESTART;
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM}) {
+    ::sigaction(signal, &action, nullptr);
+    sigaddset(&signals, signal);
+  }
+  ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+  // A write to a dead peer must be an error that names the peer, not this rank's death.
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+/// Runs no destructor, because other threads may still wait for peers. A spool needs no flush.
+[[noreturn]] void endProcess(WorkerStatus status) {
+  std::cout.flush();
+  std::fflush(nullptr);
+  ::_exit(static_cast<int>(status));
+}
+
+}  // namespace
+
+void workerMain(int argc, char** argv, const EncoderKinds& kinds, const TrainFunction& train) {
+  stopOnSignals();
+  // What a worker printed just before it crashed must reach the log.
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+
+  std::optional<SpoolObserver> observer;
+  const auto report = [&](WorkerStatus status, const char* message) {
+    if (observer)
+      observer->log(LogLevel::Error, message);
+    else
+      std::cerr << message << '\n';
+    return status;
+  };
+  try {
+    const WorkerArguments arguments = parseWorkerArguments({argv + 1, argv + argc});
+    observer.emplace(arguments.spools, arguments.rank);
+    observer->fact("pid", std::to_string(::getpid()));
+    const RankOptions options{.rank = arguments.rank,
+                              .rendezvous = arguments.rendezvous,
+                              .resume = arguments.resume,
+                              .firstGradients = arguments.firstGradients,
+                              .stopRequested = &stopRequested};
+    const TrainingEnd end = train(readJob(arguments.job, {}, kinds), options, *observer);
+    endProcess(end == TrainingEnd::Finished ? WorkerStatus::Finished : WorkerStatus::Stopped);
+  } catch (const PeerError& error) {
+    endProcess(report(WorkerStatus::LostPeer, error.what()));
+  } catch (const std::invalid_argument& error) {
+    endProcess(report(WorkerStatus::BadInput, error.what()));
+  } catch (const std::exception& error) {
+    endProcess(report(WorkerStatus::Failed, error.what()));
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,17 @@
+#pragma once
+#include <functional>
+
+#include "engine/job/job_file.h"
+#include "engine/runtime/training.h"
+
+namespace weft {
+
+using TrainFunction = std::function<TrainingEnd(const Job&, const RankOptions&, Observer&)>;
+
+/// The whole of a worker program: runs the rank that the command line names, records it into a spool, and
+/// ends the process with a WorkerStatus. SIGINT and SIGTERM stop the job at a step boundary.
+/// A program with an encoder of its own registers it, and passes its kind along here.
+[[noreturn]] void workerMain(int argc, char** argv, const EncoderKinds& kinds = builtinEncoderKinds(),
+                             const TrainFunction& train = trainRank);
+
+}  // namespace weft
