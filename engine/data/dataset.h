@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "engine/data/media_error.h"
 #include "engine/job/samples.h"
 
 namespace weft {
@@ -19,10 +20,11 @@ struct SampleText {
   std::vector<std::int32_t> ids, labels;
 };
 
-/// A picture or clip that cannot be decoded. The message names the file and the manifest's line.
-class MediaError : public std::runtime_error {
-public:
-  using std::runtime_error::runtime_error;
+/// As much of a sample as one sequence takes.
+struct SamplePart {
+  SampleShape shape;
+  bool isLong = false;         ///< The whole sample is longer than seq_len.
+  std::int64_t nextToken = 0;  ///< Where a split sample goes on; 0 if this part is its last.
 };
 
 /// A job's sources, indexed. Const members may be called from several threads.
@@ -41,6 +43,15 @@ public:
   void decode(const SampleShape& sample, const MediaSlot& slot, std::span<std::byte> rows) const;
   /// "file:line"
   std::string describe(const SampleShape& sample) const;
+
+  /// 0 for a source that is turned off.
+  std::int64_t samples(int source) const;
+  /// The part of a sample that starts at `firstToken`, under `data.long_samples`; none if it is skipped.
+  std::optional<SamplePart> part(int source, std::int64_t index, std::int64_t firstToken = 0) const;
+  /// Of the manifest's bytes. Expects a source that is in use.
+  std::uint64_t manifestHash(int source) const;
+  /// Equal on ranks that see the same manifests and media sizes, and so plan the same steps.
+  std::uint64_t fingerprint() const;
 
 private:
   struct State;

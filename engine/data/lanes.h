@@ -10,7 +10,8 @@ namespace weft {
 /// Packs the job's `global_batch` seeded streams into steps.
 class Lanes {
 public:
-  /// Starts at step 0, or where `cursors` were taken. Throws std::invalid_argument if they do not fit the job.
+  /// Starts at step 0, or where `cursors` were taken. Throws std::invalid_argument if they do not fit the
+  /// job.
   Lanes(const Job& job, const Dataset& dataset, std::string_view cursors = {});
   ~Lanes();
 

@@ -1,0 +1,63 @@
+#include "engine/data/open_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <array>
+#include <cerrno>
+#include <stdexcept>
+#include <system_error>
+
+namespace weft {
+namespace {
+
+[[noreturn]] void throwErrno() { throw std::runtime_error(std::generic_category().message(errno)); }
+
+}  // namespace
+
+// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+OpenFile::OpenFile(const std::filesystem::path& path)
+    : descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) throwErrno();
+  struct stat status{};
+  if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    ::close(descriptor_);
+    throw std::runtime_error(S_ISDIR(status.st_mode) ? "It is a folder" : "It is not a regular file");
+  }
+  size_ = status.st_size;
+}
+
+OpenFile::~OpenFile() { ::close(descriptor_); }
+
+std::string OpenFile::read(std::uint64_t offset, std::size_t bytes) const {
+  std::string data(std::min<std::uint64_t>(bytes, size_ - std::min(offset, size_)), '\0');
+  std::size_t done = 0;
+  while (done < data.size()) {
+    const ssize_t got =
+        ::pread(descriptor_, &data[done], data.size() - done, static_cast<off_t>(offset + done));
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) throwErrno();
+    if (got > 0) done += got;
+  }
+  data.resize(done);
+  return data;
+}
+
+std::shared_ptr<const std::byte> OpenFile::map() const {
+  void* address = ::mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_, 0);
+  if (address == MAP_FAILED) throwErrno();
+  return {static_cast<std::byte*>(address), [size = size_](std::byte* start) { ::munmap(start, size); }};
+}
+
+std::uint32_t fileStamp(const std::filesystem::path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return 0;
+  const std::array<std::int64_t, 4> facts{status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                                          status.st_mode};
+  return static_cast<std::uint32_t>(XXH3_64bits(facts.data(), sizeof facts)) | 1U;
+}
+
+}  // namespace weft

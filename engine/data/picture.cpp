@@ -1,0 +1,233 @@
+#include "engine/data/picture.h"
+
+#include <fmt/format.h>
+#include <png.h>
+#include <webp/decode.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <csetjmp>
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+// Each of these needs the one before it, and the first needs <cstdio>.
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "engine/data/media_error.h"
+
+// libpng and libjpeg report errors only by longjmp. Each function that calls setjmp keeps its objects
+// elsewhere.
+
+namespace weft {
+namespace {
+
+constexpr std::int64_t kMaxPixels = std::int64_t{1} << 28, kMaxFileBytes = std::int64_t{1} << 30;
+constexpr std::size_t kHeadBytes = 64;
+
+enum class Format : std::uint8_t { Png, Jpeg, Webp };
+
+Format formatOf(std::string_view head) {
+  if (head.starts_with("\x89PNG\r\n\x1A\n")) return Format::Png;
+  if (head.starts_with("\xFF\xD8\xFF")) return Format::Jpeg;
+  if (head.size() >= 12 && head.starts_with("RIFF") && head.substr(8, 4) == "WEBP") return Format::Webp;
+  throw MediaError("It is not a PNG, JPEG or WebP picture");
+}
+
+const std::uint8_t* bytesOf(std::string_view data) {
+  return reinterpret_cast<const std::uint8_t*>(data.data());
+}
+
+PictureSize checkedSize(std::uint64_t width, std::uint64_t height) {
+  if (width == 0 || height == 0 || width * height > kMaxPixels)
+    throw MediaError(
+        fmt::format("It is {} by {} pixels, and a picture has 1 to {} pixels", width, height, kMaxPixels));
+  return {static_cast<int>(width), static_cast<int>(height)};
+}
+
+Picture blank(PictureSize size) {
+  return {size, std::vector<std::uint8_t>(std::size_t{kPixelBytes} * size.width * size.height)};
+}
+
+std::uint8_t* rowOf(Picture& picture, std::size_t y) {
+  return &picture.pixels[y * kPixelBytes * picture.size.width];
+}
+
+void layOnWhite(Picture& picture) {
+  std::uint8_t* pixel = picture.pixels.data();
+  for (const std::uint8_t* end = pixel + picture.pixels.size(); pixel != end; pixel += kPixelBytes)
+    for (int channel = 0; channel < 3; ++channel) {
+      const auto ink = static_cast<std::uint16_t>((255 - pixel[channel]) * pixel[3] + 127);
+      pixel[channel] = static_cast<std::uint8_t>(255 - ink / 255);
+    }
+}
+
+class PngReader {
+public:
+  explicit PngReader(std::string_view data)
+      : rest_(data),
+        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, fail, [](png_structp, png_const_charp) {})),
+        info_(png_create_info_struct(png_)) {
+    if (info_ == nullptr) throw std::bad_alloc();
+  }
+  PngReader(const PngReader&) = delete;
+  PngReader& operator=(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
+
+  Picture decode() {
+    if (setjmp(png_jmpbuf(png_)) != 0) throw MediaError("The PNG is damaged: " + error_);
+    png_set_read_fn(png_, this, feed);
+    // Each chunk's CRC already covers these bytes.
+    png_set_option(png_, PNG_IGNORE_ADLER32, PNG_OPTION_ON);
+    png_read_info(png_, info_);
+    picture_ = blank(checkedSize(png_get_image_width(png_, info_), png_get_image_height(png_, info_)));
+    png_set_expand(png_);
+    png_set_scale_16(png_);
+    png_set_gray_to_rgb(png_);
+    png_set_add_alpha(png_, 255, PNG_FILLER_AFTER);
+    const int passes = png_set_interlace_handling(png_);
+    png_read_update_info(png_, info_);
+    for (int pass = 0; pass < passes; ++pass)
+      for (int y = 0; y < picture_.size.height; ++y) png_read_row(png_, rowOf(picture_, y), nullptr);
+    layOnWhite(picture_);
+    return std::move(picture_);
+  }
+
+private:
+  static void fail(png_structp png, png_const_charp message) {
+    static_cast<PngReader*>(png_get_error_ptr(png))->error_ = message;
+    png_longjmp(png, 1);
+  }
+  static void feed(png_structp png, png_bytep out, std::size_t bytes) {
+    std::string_view& rest = static_cast<PngReader*>(png_get_io_ptr(png))->rest_;
+    if (bytes > rest.size()) png_error(png, "the file ends early");
+    std::memcpy(out, rest.data(), bytes);
+    rest.remove_prefix(bytes);
+  }
+
+  std::string_view rest_;
+  std::string error_;
+  Picture picture_;
+  png_structp png_;
+  png_infop info_;
+};
+
+class JpegReader {
+public:
+  explicit JpegReader(std::string_view data) : data_(data) {
+    jpeg_.err = jpeg_std_error(&errors_);
+    jpeg_.client_data = this;
+    errors_.error_exit = fail;
+    // libjpeg only warns of lost data, and paints the rest grey.
+    errors_.emit_message = [](j_common_ptr jpeg, int /*level*/) {
+      const int code = jpeg->err->msg_code;
+      if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE) fail(jpeg);
+    };
+  }
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+  ~JpegReader() { jpeg_destroy_decompress(&jpeg_); }
+
+  bool endedEarly() const { return errors_.msg_code == JWRN_JPEG_EOF; }
+
+  PictureSize readHeader() {
+    if (setjmp(jump_) != 0) throwError();
+    jpeg_create_decompress(&jpeg_);
+    jpeg_mem_src(&jpeg_, bytesOf(data_), data_.size());
+    jpeg_read_header(&jpeg_, TRUE);
+    return checkedSize(jpeg_.image_width, jpeg_.image_height);
+  }
+
+  Picture decode(PictureSize wanted) {
+    const PictureSize size = readHeader();
+    // Twice the wanted size leaves the antialiasing to the resize.
+    const int room = std::min(size.width / wanted.width, size.height / wanted.height) / 2;
+    jpeg_.scale_denom = std::bit_floor(static_cast<unsigned>(std::clamp(room, 1, 8)));
+    jpeg_.out_color_space = JCS_EXT_RGBX;
+    if (setjmp(jump_) != 0) throwError();
+    jpeg_start_decompress(&jpeg_);
+    picture_ = blank(checkedSize(jpeg_.output_width, jpeg_.output_height));
+    while (jpeg_.output_scanline < jpeg_.output_height) {
+      JSAMPROW row = rowOf(picture_, jpeg_.output_scanline);
+      jpeg_read_scanlines(&jpeg_, &row, 1);
+    }
+    return std::move(picture_);
+  }
+
+private:
+  static void fail(j_common_ptr jpeg) {
+    auto* self = static_cast<JpegReader*>(jpeg->client_data);
+    jpeg->err->format_message(jpeg, self->error_.data());
+    std::longjmp(self->jump_, 1);
+  }
+  [[noreturn]] void throwError() const {
+    throw MediaError(fmt::format("The JPEG cannot be read: {}", error_.data()));
+  }
+
+  std::string_view data_;
+  jpeg_decompress_struct jpeg_{};
+  jpeg_error_mgr errors_{};
+  std::jmp_buf jump_{};
+  std::array<char, JMSG_LENGTH_MAX> error_{};
+  Picture picture_;
+};
+
+/// Thumbnails and profiles of any length may come before a JPEG's size.
+PictureSize probeJpeg(const OpenFile& file) {
+  for (std::size_t bytes = 4096;; bytes *= 8) {
+    const std::string head = file.read(0, bytes);
+    JpegReader reader(head);
+    try {
+      return reader.readHeader();
+    } catch (const MediaError&) {
+      if (!reader.endedEarly() || head.size() < bytes) throw;
+    }
+  }
+}
+
+PictureSize webpSize(std::string_view data) {
+  WebPBitstreamFeatures features{};
+  if (WebPGetFeatures(bytesOf(data), data.size(), &features) != VP8_STATUS_OK)
+    throw MediaError("The WebP is damaged");
+  if (features.has_animation != 0) throw MediaError("It is an animation");
+  return checkedSize(features.width, features.height);
+}
+
+Picture decodeWebp(std::string_view data) {
+  Picture picture = blank(webpSize(data));
+  if (WebPDecodeRGBAInto(bytesOf(data), data.size(), picture.pixels.data(), picture.pixels.size(),
+                         kPixelBytes * picture.size.width) == nullptr)
+    throw MediaError("The WebP is damaged");
+  layOnWhite(picture);
+  return picture;
+}
+
+void checkFileSize(const OpenFile& file) {
+  if (file.size() > kMaxFileBytes) throw MediaError("It is larger than 1 GiB, the limit for a picture");
+}
+
+}  // namespace
+
+PictureSize probePicture(const OpenFile& file) {
+  checkFileSize(file);
+  const std::string head = file.read(0, kHeadBytes);
+  const Format format = formatOf(head);
+  if (format == Format::Jpeg) return probeJpeg(file);
+  if (format == Format::Webp) return webpSize(head);
+  if (head.size() < 24 || head.substr(12, 4) != "IHDR")
+    throw MediaError("The PNG is damaged: it has no header");
+  return checkedSize(png_get_uint_32(bytesOf(head) + 16), png_get_uint_32(bytesOf(head) + 20));
+}
+
+Picture decodePicture(const OpenFile& file, PictureSize wanted) {
+  checkFileSize(file);
+  const std::string data = file.read(0, file.size());
+  const Format format = formatOf(data);
+  if (format == Format::Png) return PngReader(data).decode();
+  return format == Format::Jpeg ? JpegReader(data).decode(wanted) : decodeWebp(data);
+}
+
+}  // namespace weft
