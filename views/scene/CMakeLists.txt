@@ -1,0 +1,1 @@
+weft_library(scene PUBLIC weft_analysis)

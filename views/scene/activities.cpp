@@ -1,0 +1,55 @@
+#include "views/scene/activities.h"
+
+#include <array>
+
+namespace weft {
+namespace {
+
+constexpr std::string_view kEncode = "encode ", kEncodeBackward = "encode backward ";
+
+}  // namespace
+
+Work workNamed(std::string_view name) {
+  if (name == "forward") return Work::Forward;
+  if (name == "backward") return Work::Backward;
+  if (name == "weight") return Work::WeightGradient;
+  if (name == "update") return Work::Update;
+  if (name.starts_with(kEncodeBackward)) return Work::EncodeBackward;
+  return name.starts_with(kEncode) ? Work::Encode : Work::Other;
+}
+
+std::string_view encoderOf(std::string_view name) {
+  for (const std::string_view prefix : {kEncodeBackward, kEncode})
+    if (name.starts_with(prefix)) return name.substr(prefix.size());
+  return {};
+}
+
+Ink inkOf(Work work) {
+  constexpr std::array<Ink, kWorkCount> kInks{Ink::Blue,      Ink::Green,  Ink::Mint, Ink::Orange,
+                                              Ink::Vermilion, Ink::Indigo, Ink::Sky};
+  return kInks.at(static_cast<std::size_t>(work));
+}
+
+Ink inkOf(IdleCause cause) {
+  switch (cause) {
+    case IdleCause::PipelineFill: return Ink::Grey;
+    case IdleCause::PipelineDrain: return Ink::Indigo;
+    case IdleCause::Encoder: return Ink::Orange;
+    case IdleCause::SlowerRank: return Ink::Pink;
+    case IdleCause::Transfer: return Ink::Sky;
+    case IdleCause::DataLoading: return Ink::Vermilion;
+    case IdleCause::Checkpoint: return Ink::Green;
+    case IdleCause::Host: return Ink::Sand;
+    default: return Ink::Text;
+  }
+}
+
+LegendEntry legendOf(Work work) {
+  constexpr std::array<const char*, kWorkCount> kNames{
+      "forward", "backward", "weight gradient", "encode", "encode backward", "update", "other work"};
+  return {kNames.at(static_cast<std::size_t>(work)), inkOf(work)};
+}
+
+LegendEntry legendOf(IdleCause cause) { return {std::string(describe(cause)), inkOf(cause), Fill::Hatched}; }
+
+}  // namespace weft

@@ -1,0 +1,24 @@
+#pragma once
+#include <cstdint>
+#include <string_view>
+
+#include "storage/run/run_types.h"
+#include "views/scene/axes.h"
+
+namespace weft {
+
+/// The kinds of work that have a colour of their own, in the order of legends and stacks.
+enum class Work : std::uint8_t { Forward, Backward, WeightGradient, Encode, EncodeBackward, Update, Other };
+inline constexpr int kWorkCount = static_cast<int>(Work::Other) + 1;
+
+/// From the name of a compute span.
+Work workNamed(std::string_view name);
+/// "vision" for "encode vision" and "encode backward vision"; empty for other work.
+std::string_view encoderOf(std::string_view name);
+
+Ink inkOf(Work work);
+Ink inkOf(IdleCause cause);
+LegendEntry legendOf(Work work);
+LegendEntry legendOf(IdleCause cause);
+
+}  // namespace weft

@@ -1,0 +1,139 @@
+#include "views/scene/comparison_chart.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "views/scene/figures.h"
+#include "views/scene/split_bar.h"
+#include "views/scene/text.h"
+
+namespace weft {
+namespace {
+
+constexpr float kBarHeight = 20;
+
+struct Entry {
+  std::string role, title, figures, verdict;
+  Ink verdictInk = Ink::Muted;
+};
+
+Entry entryOf(std::string role, const ComparedRun& run) {
+  Entry entry{std::move(role), runTitle({.origin = run.origin, .label = run.label}, "run")};
+  entry.figures = run.breakdown.steps == 0
+                      ? "no finished step yet"
+                      : fmt::format("{} a step  ·  {} tokens/s  ·  {} idle  ·  {}",
+                                    durationText(static_cast<double>(run.stepNs)), countText(run.tokensPerS),
+                                    percentText(run.idleFraction), stepsText(run.range));
+  return entry;
+}
+
+Ink inkOf(Verdict verdict) {
+  if (verdict == Verdict::Faster) return Ink::Good;
+  return verdict == Verdict::Slower ? Ink::Bad : Ink::Text;
+}
+
+std::vector<std::string> notesOf(const std::vector<Comparison>& comparisons) {
+  constexpr std::size_t kMostChanges = 12;
+  std::vector<std::string> notes;
+  const auto add = [&](const std::string& note) {
+    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+  };
+  if (comparisons.size() == 1) {
+    const std::vector<SettingChange>& changes = comparisons.front().changes;
+    for (std::size_t i = 0; i < std::min(changes.size(), kMostChanges); ++i)
+      add(shortName(fmt::format("{}: {} → {}", changes[i].key, changes[i].before, changes[i].after)));
+    if (changes.size() > kMostChanges) add(fmt::format("and {} more changes", changes.size() - kMostChanges));
+  }
+  std::optional<double> lossDifference;
+  for (const Comparison& comparison : comparisons) {
+    for (const std::string& warning : comparison.warnings) add(warning.substr(0, 1000));
+    if (comparison.largestLossDifference)
+      lossDifference = std::max(*comparison.largestLossDifference, lossDifference.value_or(0));
+  }
+  if (lossDifference)
+    add(fmt::format("On the same steps, the losses differ by at most {:.1g} (relative).", *lossDifference));
+  return notes;
+}
+
+class ComparisonChart final : public Chart {
+public:
+  explicit ComparisonChart(const std::vector<Comparison>& comparisons) : notes_(notesOf(comparisons)) {
+    const bool pair = comparisons.size() == 1;
+    add(entryOf(pair ? "Before" : "Baseline", comparisons.front().before), comparisons.front().before);
+    for (const Comparison& comparison : comparisons) {
+      Entry entry = entryOf(pair ? "After" : fmt::format("Layout {}", entries_.size() + 1), comparison.after);
+      entry.verdict = headline(comparison);
+      entry.verdictInk = inkOf(comparison.verdict);
+      add(std::move(entry), comparison.after);
+    }
+  }
+
+  float naturalHeight(float width) const override { return whole(width).size.height; }
+
+  Scene draw(const Viewport& viewport) const override {
+    Scene scene = whole(viewport.size.width);
+    scene.scrollRange = std::max(scene.size.height - viewport.size.height, 0.0F);
+    scene.size = viewport.size;
+    scene.plot = {0, 0, scene.size.width, scene.size.height};
+    for (Shape& shape : scene.shapes) shape.box.y -= viewport.scroll;
+    for (Label& label : scene.labels) label.at.y -= viewport.scroll;
+    for (HitArea& hit : scene.hits) hit.box.y -= viewport.scroll;
+    return scene;
+  }
+
+private:
+  void add(Entry entry, const ComparedRun& run) {
+    bars_.emplace_back(entry.title, run.breakdown.mean);
+    entries_.push_back(std::move(entry));
+    fullNs_ = std::max(fullNs_, bars_.back().totalNs());
+  }
+
+  Scene whole(float width) const {
+    Scene scene{.size = {width, 0}};
+    const float room = width - 2 * kMargin;
+    float top = 0;
+    const auto addText = [&](const std::string& text, Ink ink, Weight weight) {
+      for (std::string& line : wrapped(text, room, weight)) {
+        scene.labels.push_back({{kMargin, top + kLineHeight / 2}, std::move(line), ink, Align::Left, weight});
+        top += kLineHeight;
+      }
+    };
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      const Entry& entry = entries_[i];
+      const float captionY = top + 14;
+      top = addCaption(scene, top, entry.role, entry.title);
+      const float free = room - textWidth(entry.role + entry.title, Weight::Bold) - 16;
+      const bool verdictBeside = !entry.verdict.empty() && textWidth(entry.verdict, Weight::Bold) <= free;
+      if (verdictBeside)
+        scene.labels.push_back(
+            {{width - kMargin, captionY}, entry.verdict, entry.verdictInk, Align::Right, Weight::Bold});
+      else
+        addText(entry.verdict, entry.verdictInk, Weight::Bold);
+      bars_[i].draw(scene, {kMargin, top, room, kBarHeight}, fullNs_);
+      top += kBarHeight + 2;
+      addText(entry.figures, Ink::Text, Weight::Regular);
+    }
+    top = addLegend(scene, top + 6, SplitBar::legendOfAll(bars_)) + 4;
+    for (const std::string& note : notes_) addText(note, Ink::Muted, Weight::Regular);
+    scene.size.height = top + 4;
+    return scene;
+  }
+
+  std::vector<Entry> entries_;
+  std::vector<SplitBar> bars_;
+  std::vector<std::string> notes_;
+  double fullNs_ = 0;
+};
+
+}  // namespace
+
+ChartPtr comparisonChart(const std::vector<Comparison>& comparisons) {
+  if (comparisons.empty())
+    return emptyChart("Nothing to compare yet",
+                      "Edit the layout, then Relaunch to see before and after, or run a Trial to compare "
+                      "layouts on the same steps.");
+  return std::make_shared<ComparisonChart>(comparisons);
+}
+
+}  // namespace weft
