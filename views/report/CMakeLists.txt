@@ -1,0 +1,1 @@
+weft_library(report PUBLIC weft_scene)
