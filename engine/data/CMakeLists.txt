@@ -1,5 +1,6 @@
 find_package(simdjson REQUIRED)
-pkg_check_modules(WEFT_CODECS REQUIRED IMPORTED_TARGET libpng libjpeg libwebp sndfile soxr kissfft-float libxxhash)
+pkg_check_modules(WEFT_CODECS REQUIRED IMPORTED_TARGET GLOBAL
+                  libpng libjpeg libwebp sndfile soxr kissfft-float libxxhash)
 weft_library(data PUBLIC Weft::job
              PRIVATE PkgConfig::WEFT_CODECS simdjson::simdjson nlohmann_json::nlohmann_json Threads::Threads)
 # At -O2, GCC 12 leaves loops of unknown length scalar.

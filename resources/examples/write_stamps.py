@@ -52,7 +52,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stamps", type=Path, help="such as /usr/share/tuxpaint/stamps")
     parser.add_argument("folder", type=Path, help="where the manifests go")
-    parser.add_argument("--copy-every", type=int, metavar="N", help="take every Nth stamp, and copy its files")
+    parser.add_argument(
+        "--copy-every", type=int, metavar="N", help="take every Nth stamp, and copy its files"
+    )
     arguments = parser.parse_args()
     root: Path = arguments.stamps.resolve()
     folder: Path = arguments.folder
