@@ -2,6 +2,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "engine/job/job.h"
 
@@ -14,12 +16,22 @@ struct CheckpointInfo {
   std::int64_t updates = 0;  ///< Optimizer steps taken; fewer than nextStep if some were skipped.
   int shards = 0;
   std::string cursors;  ///< See Lanes::cursors.
+  std::vector<std::pair<std::string, std::string>>
+      model;  ///< The job keys that give the tensors their meaning.
 };
 
 /// Reads the checkpoint in `path`, or the latest one in its subfolders. Throws std::invalid_argument.
 CheckpointInfo findCheckpoint(const std::filesystem::path& path);
 
-/// Throws std::invalid_argument, naming the tensor, unless the checkpoint holds exactly the job's model.
+/// Throws std::invalid_argument, naming the key or the file, unless the checkpoint is whole and of the job's
+/// model.
 void checkResumable(const CheckpointInfo& checkpoint, const Job& job);
+
+/// Where the ranks write their shards. It does not count as a checkpoint until it is published.
+std::filesystem::path partialCheckpoint(const Job& job, std::int64_t nextStep);
+
+/// Once all ranks have written: describes the checkpoint and gives it its final name, which it returns.
+std::filesystem::path publishCheckpoint(const Job& job, std::int64_t nextStep, std::int64_t updates,
+                                        const std::string& cursors);
 
 }  // namespace weft

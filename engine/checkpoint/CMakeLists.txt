@@ -1,0 +1,2 @@
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+weft_library(checkpoint PUBLIC weft_plan PRIVATE nlohmann_json::nlohmann_json PkgConfig::XXHASH)

@@ -1,0 +1,143 @@
+#include "engine/checkpoint/checkpoint_folder.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "engine/checkpoint/durable_file.h"
+#include "engine/checkpoint/tensor_files.h"
+#include "engine/job/job_file.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+using Values = std::vector<std::pair<std::string, std::string>>;
+
+constexpr int kFormatVersion = 1;
+constexpr const char* kDescription = "checkpoint.json";
+constexpr std::string_view kPartial = ".partial", kReplaced = ".replaced";
+
+/// Other model keys, such as `frozen`, may change when a job resumes.
+constexpr std::array<std::string_view, 12> kFixed{".kind",           ".layers", ".hidden", ".heads",
+                                                  ".kv_heads",       ".ffn",    ".vocab",  ".experts",
+                                                  ".tie_embeddings", ".merge",  ".patch",  ".mels"};
+
+Values modelValues(const Job& job) {
+  Values values = jobValues(job);
+  std::erase_if(values, [](const auto& value) {
+    return !value.first.starts_with("model.") || std::ranges::none_of(kFixed, [&](std::string_view ending) {
+      return value.first.ends_with(ending);
+    });
+  });
+  return values;
+}
+
+fs::path finalFolder(const Job& job, std::int64_t nextStep) {
+  return job.checkpoint.dir / fmt::format("step-{:06}", nextStep);
+}
+
+CheckpointInfo readDescription(const fs::path& folder) {
+  const fs::path file = folder / kDescription;
+  try {
+    std::ifstream stream(file);
+    const Json json = Json::parse(stream);
+    if (const int version = json.at("version"); version > kFormatVersion)
+      throw std::invalid_argument(
+          fmt::format("'{}' has format {}, and this Weft reads up to {}. Use a newer Weft.", file.string(),
+                      version, kFormatVersion));
+    CheckpointInfo info{folder, json.at("next_step"), json.at("updates"), json.at("shards"),
+                        json.at("cursors").dump()};
+    for (const auto& [key, value] : json.at("model").items()) info.model.emplace_back(key, value);
+    if (info.updates >= 0 && info.updates <= info.nextStep && info.shards > 0) return info;
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): reported below, like impossible numbers
+  }
+  throw std::invalid_argument(fmt::format(
+      "'{}' is damaged or unreadable. Copy it again, or use an earlier checkpoint.", file.string()));
+}
+
+}  // namespace
+
+CheckpointInfo findCheckpoint(const fs::path& path) {
+  std::error_code error;
+  if (fs::exists(path / kDescription, error)) return readDescription(fs::absolute(path));
+  fs::path latest;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with("step-") || name.ends_with(kPartial) ||
+        !fs::exists(entry.path() / kDescription, error))
+      continue;
+    if (latest.empty() || strverscmp(name.c_str(), latest.filename().c_str()) > 0) latest = entry.path();
+  }
+  if (latest.empty())
+    throw std::invalid_argument(fmt::format(
+        "There is no checkpoint in '{}'. Give a job's checkpoint.dir, or one of the step-* folders in it.",
+        path.string()));
+  return readDescription(fs::absolute(latest));
+}
+
+void checkResumable(const CheckpointInfo& checkpoint, const Job& job) {
+  const std::string folder = checkpoint.folder.string();
+  const Values ours = modelValues(job);
+  const auto find = [](const Values& values, const std::string& key) {
+    return std::ranges::find(values, key, &Values::value_type::first);
+  };
+  for (const auto& [key, saved] : checkpoint.model) {
+    const auto own = find(ours, key);
+    if (own == ours.end() || own->second != saved)
+      throw std::invalid_argument(
+          fmt::format("'{}' was saved with {} = {}, but the job has {}. Set it back to resume.", folder, key,
+                      saved, own == ours.end() ? "no such key" : own->second));
+  }
+  for (const auto& [key, value] : ours)
+    if (key.ends_with(".kind") && find(checkpoint.model, key) == checkpoint.model.end())
+      throw std::invalid_argument(fmt::format("'{}' has no weights for {}. Remove that encoder to resume.",
+                                              folder, key.substr(0, key.rfind('.'))));
+  for (int shard = 0; shard < checkpoint.shards; ++shard)
+    if (std::error_code error; !fs::exists(checkpoint.folder / shardFileName(shard), error))
+      throw std::invalid_argument(
+          fmt::format("'{}' lacks {}. Copy all {} shard files, or use an earlier checkpoint.", folder,
+                      shardFileName(shard), checkpoint.shards));
+  static_cast<void>(TensorFolder(checkpoint.folder));  // Reading the headers finds files that were cut short.
+}
+
+fs::path partialCheckpoint(const Job& job, std::int64_t nextStep) {
+  return finalFolder(job, nextStep) += kPartial;
+}
+
+fs::path publishCheckpoint(const Job& job, std::int64_t nextStep, std::int64_t updates,
+                           const std::string& cursors) {
+  const fs::path partial = partialCheckpoint(job, nextStep);
+  fs::path folder = finalFolder(job, nextStep);
+  const int shards = job.layout.ranks();
+  // An interrupted save by more ranks may have left files here.
+  for (int stale = shards; fs::remove(partial / shardFileName(stale)); ++stale) {
+  }
+  Json json{{"version", kFormatVersion},
+            {"next_step", nextStep},
+            {"updates", updates},
+            {"shards", shards},
+            {"cursors", Json::parse(cursors)}};
+  for (const auto& [key, value] : modelValues(job)) json["model"][key] = value;
+  writeDurably(partial / kDescription, {json.dump(1), "\n"});
+  syncFolder(partial);
+
+  // An older checkpoint of the same step stays usable until the new one has taken its place.
+  const fs::path replaced = fs::path(folder) += kReplaced;
+  if (fs::exists(folder)) {
+    fs::remove_all(replaced);
+    fs::rename(folder, replaced);
+  }
+  fs::rename(partial, folder);
+  syncFolder(job.checkpoint.dir);
+  fs::remove_all(replaced);
+  return folder;
+}
+
+}  // namespace weft

@@ -1,0 +1,1 @@
+weft_library(cost PUBLIC weft_job)

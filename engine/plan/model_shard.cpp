@@ -1,0 +1,187 @@
+#include "engine/plan/model_shard.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+namespace weft {
+namespace {
+
+using Parameters = std::vector<ParameterSpec>;
+
+/// A block's parameters, by who else holds the same boxes.
+struct BlockParameters {
+  Parameters dense, experts, replicated;
+};
+
+/// Says how each of the LLM's tensors is cut for one rank. Names follow Hugging Face's Llama.
+class Cutter {
+public:
+  Cutter(const Job& job, int tensorIndex, int expertIndex)
+      : llm_(job.llm), layout_(job.layout), tensorIndex_(tensorIndex), expertIndex_(expertIndex) {}
+
+  ParameterSpec embedding() const { return byRows("llm.embed_tokens.weight", llm_.vocab, llm_.hidden); }
+
+  BlockParameters of(const BlockSpec& block) const {
+    BlockParameters cut;
+    if (block.kind == BlockKind::Layer) return layer(layerPrefix(block.layer));
+    if (block.kind == BlockKind::Head)
+      cut.replicated.push_back(whole("llm.norm.weight", {llm_.hidden}, kOnes));
+    if (llm_.tieEmbeddings) return cut;
+    cut.dense.push_back(block.kind == BlockKind::Head ? byRows("llm.lm_head.weight", llm_.vocab, llm_.hidden)
+                                                      : embedding());
+    return cut;
+  }
+
+private:
+  BlockParameters layer(const std::string& prefix) const {
+    const std::int64_t hidden = llm_.hidden, kvWidth = std::int64_t{llm_.kvHeads} * llm_.headSize();
+    BlockParameters cut;
+    cut.replicated = {whole(prefix + "input_layernorm.weight", {hidden}, kOnes),
+                      whole(prefix + "post_attention_layernorm.weight", {hidden}, kOnes)};
+    cut.dense = {byRows(prefix + "self_attn.q_proj.weight", hidden, hidden),
+                 byRows(prefix + "self_attn.k_proj.weight", kvWidth, hidden),
+                 byRows(prefix + "self_attn.v_proj.weight", kvWidth, hidden),
+                 byColumns(prefix + "self_attn.o_proj.weight", hidden, hidden)};
+    if (llm_.experts == 0) {
+      addFeedForward(cut.dense, prefix + "mlp.");
+      return cut;
+    }
+    cut.replicated.push_back(whole(prefix + "mlp.gate.weight", {llm_.experts, hidden}, kSmallNormal));
+    const Range experts = evenPiece(llm_.experts, layout_.ep, expertIndex_);
+    for (std::int64_t expert = experts.begin; expert < experts.end; ++expert)
+      addFeedForward(cut.experts, fmt::format("{}mlp.experts.{}.", prefix, expert));
+    return cut;
+  }
+
+  void addFeedForward(Parameters& to, const std::string& prefix) const {
+    to.push_back(byRows(prefix + "gate_proj.weight", llm_.ffn, llm_.hidden));
+    to.push_back(byRows(prefix + "up_proj.weight", llm_.ffn, llm_.hidden));
+    to.push_back(byColumns(prefix + "down_proj.weight", llm_.hidden, llm_.ffn));
+  }
+
+  static ParameterSpec whole(std::string name, const Shape& shape, Init init) {
+    return {std::move(name), shape, wholeBox(shape), init};
+  }
+  ParameterSpec byRows(std::string name, std::int64_t rows, std::int64_t columns) const {
+    return {std::move(name),
+            {rows, columns},
+            {evenPiece(rows, layout_.tp, tensorIndex_), {0, columns}},
+            kSmallNormal};
+  }
+  /// These write to the residual stream, so they start smaller in a deeper model.
+  ParameterSpec byColumns(std::string name, std::int64_t rows, std::int64_t columns) const {
+    const Init init{0, kSmallNormal.deviation / std::sqrt(2.0F * static_cast<float>(llm_.layers))};
+    return {
+        std::move(name), {rows, columns}, {{0, rows}, evenPiece(columns, layout_.tp, tensorIndex_)}, init};
+  }
+
+  const LlmConfig& llm_;
+  const Layout& layout_;
+  int tensorIndex_, expertIndex_;
+};
+
+BucketSpec emptyBucket(const RankGrid& grid, GroupKind replicas, int zero) {
+  const int count = grid.groupSize(replicas);
+  return {.replicas = replicas, .replicaCount = count, .zero = count > 1 ? zero : 0};
+}
+
+/// Fills one part's buckets of one kind, block by block.
+class BucketFiller {
+public:
+  BucketFiller(ModelShard& shard, BucketSpec empty, double targetElements)
+      : shard_(shard), empty_(std::move(empty)), target_(empty_.zero >= 2 ? 0 : targetElements) {}
+
+  /// `size` must be the same on all ranks of the stage, so that they form the same buckets.
+  void add(BlockSpec& block, const Parameters& parameters, std::int64_t size) {
+    if (parameters.empty()) return;
+    if (open_ < 0 || static_cast<double>(filled_) >= target_) {
+      open_ = static_cast<int>(shard_.buckets.size());
+      filled_ = 0;
+      shard_.buckets.push_back(empty_);
+      block.reduces.push_back(open_);
+    }
+    if (empty_.zero == 3) block.gathers.push_back(open_);
+    Parameters& into = shard_.buckets[open_].parameters;
+    into.insert(into.end(), parameters.begin(), parameters.end());
+    filled_ += size;
+  }
+
+private:
+  ModelShard& shard_;
+  BucketSpec empty_;
+  double target_;
+  int open_ = -1;
+  std::int64_t filled_ = 0;
+};
+
+std::int64_t roughSize(const Parameters& parameters, int tp) {
+  std::int64_t sum = 0;
+  for (const ParameterSpec& parameter : parameters) sum += wholeBox(parameter.shape).elements();
+  return sum / tp;
+}
+
+std::vector<BlockSpec> blocksOf(const Job& job, int part, int parts) {
+  std::vector<BlockSpec> blocks;
+  if (part == 0) blocks.push_back({.kind = BlockKind::Embedding});
+  const Range layers = layersOfPart(job, part);
+  for (auto layer = layers.begin; layer < layers.end; ++layer)
+    blocks.push_back({.layer = static_cast<int>(layer)});
+  if (part == parts - 1) blocks.push_back({.kind = BlockKind::Head});
+  return blocks;
+}
+
+}  // namespace
+
+std::string layerPrefix(int layer) { return fmt::format("llm.layers.{}.", layer); }
+
+Range layersOfPart(const Job& job, int part) {
+  const std::vector<int>& counts = job.layout.stageLayers;
+  if (counts.empty()) return evenPiece(job.llm.layers, RankGrid(job.layout).parts(), part);
+  const int first = std::accumulate(counts.begin(), counts.begin() + part, 0);
+  return {first, first + counts.at(part)};
+}
+
+ModelShard shardOf(const Job& job, int rank) {
+  const Layout& layout = job.layout;
+  const RankGrid grid(layout);
+  ModelShard shard;
+  shard.parts.resize(grid.parts());
+  if (!grid.runsLlm(rank)) return shard;
+
+  const Coordinates at = grid.coordinatesOf(rank);
+  const Cutter cutter(job, at.tp, grid.expertIndexOf(rank));
+  const int zero = layout.zeroOf(at.stage);
+  const double target = layout.bucketMb * (1 << 20) / sizeof(float);
+  for (int part = 0; part < grid.parts(); ++part) {
+    if (grid.stageOfPart(part) != at.stage) continue;
+    BucketFiller dense(shard, emptyBucket(grid, GroupKind::Data, zero), target);
+    BucketFiller experts(shard, emptyBucket(grid, GroupKind::ExpertData, zero), target);
+    // Norms are too small to be worth a collective for each microbatch.
+    BucketFiller replicated(shard, emptyBucket(grid, GroupKind::Stage, std::min(zero, 1)), 1);
+    shard.parts[part] = blocksOf(job, part, grid.parts());
+    for (BlockSpec& block : shard.parts[part]) {
+      const BlockParameters cut = cutter.of(block);
+      dense.add(block, cut.dense, roughSize(cut.dense, layout.tp));
+      experts.add(block, cut.experts, roughSize(cut.experts, layout.tp));
+      replicated.add(block, cut.replicated, 0);
+    }
+  }
+
+  if (job.llm.tieEmbeddings && !grid.members(GroupKind::Tied, rank).empty()) {
+    const int shared = std::min({1, layout.zeroOf(0), layout.zeroOf(grid.stageOfPart(grid.parts() - 1))});
+    shard.tiedBucket = static_cast<int>(shard.buckets.size());
+    shard.buckets.push_back(emptyBucket(grid, GroupKind::Tied, shared));
+    shard.buckets.back().parameters = {cutter.embedding()};
+  }
+  return shard;
+}
+
+BucketSpec encoderBucket(const Layout& layout, bool trains) {
+  BucketSpec bucket = emptyBucket(RankGrid(layout), GroupKind::Encoder, trains ? layout.encoder.zero : 0);
+  bucket.trains = trains;
+  return bucket;
+}
+
+}  // namespace weft

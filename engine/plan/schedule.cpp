@@ -1,0 +1,126 @@
+#include "engine/plan/schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "engine/plan/range.h"
+
+namespace weft {
+namespace {
+
+/// Builds one stage's list. Each call takes the next microbatch of its part, and microbatches past the last
+/// are left out. So a pattern made for a rounder number serves any: dropping tasks cannot add a deadlock.
+class StageList {
+public:
+  StageList(const Layout& layout, int stageIndex, int microbatchCount)
+      : stage(stageIndex), stages(layout.pp), chunks(layout.chunkCount()), microbatches(microbatchCount) {}
+
+  void forward(int part) { add(TaskKind::Forward, part); }
+  void backward(int part) { add(TaskKind::Backward, part); }
+  void weight(int part) { add(TaskKind::Weight, part); }
+  std::vector<Task> take() { return std::move(tasks_); }
+
+  int stage, stages, chunks, microbatches;
+
+private:
+  void add(TaskKind kind, int part) {
+    const int microbatch = next_[part].at(static_cast<std::size_t>(kind))++;
+    if (microbatch < microbatches) tasks_.push_back({kind, part, microbatch});
+  }
+
+  std::map<int, std::array<int, 3>> next_;
+  std::vector<Task> tasks_;
+};
+
+template <typename Step>
+void repeat(int times, Step step) {
+  for (int i = 0; i < times; ++i) step(i);
+}
+
+void gpipe(StageList& list) {
+  repeat(list.microbatches, [&](int) { list.forward(list.stage); });
+  repeat(list.microbatches, [&](int) { list.backward(list.stage); });
+}
+
+void oneForwardOneBackward(StageList& list) {
+  repeat(list.stages - 1 - list.stage, [&](int) { list.forward(list.stage); });
+  repeat(list.microbatches, [&](int) {
+    list.forward(list.stage);
+    list.backward(list.stage);
+  });
+}
+
+/// 1F1B in which stage r runs each weight gradient r microbatches late, where the drain bubble would be.
+void zeroBubbleH1(StageList& list) {
+  repeat(list.stages - 1 - list.stage, [&](int) { list.forward(list.stage); });
+  repeat(list.microbatches + list.stage, [&](int i) {
+    list.forward(list.stage);
+    list.backward(list.stage);
+    if (i >= list.stage) list.weight(list.stage);
+  });
+}
+
+/// Groups of `stages` microbatches pass through one chunk after another.
+void interleaved(StageList& list) {
+  const int total = static_cast<int>(ceilDiv(list.microbatches, list.stages)) * list.stages * list.chunks;
+  const int warmup = 2 * (list.stages - 1 - list.stage) + (list.chunks - 1) * list.stages;
+  const auto chunkAt = [&](int i) { return i / list.stages % list.chunks; };
+  repeat(total + warmup, [&](int i) {
+    if (i < total) list.forward(chunkAt(i) * list.stages + list.stage);
+    if (i >= warmup) list.backward((list.chunks - 1 - chunkAt(i - warmup)) * list.stages + list.stage);
+  });
+}
+
+/// The model runs down the stages and back up, so the first stage also holds the last part.
+void zeroBubbleV(StageList& list) {
+  const int down = list.stage, up = 2 * list.stages - 1 - list.stage, below = list.stages - list.stage;
+  const int count = std::max(list.microbatches, 2 * list.stages - 1);
+  const auto turn = [&] {
+    list.forward(up);
+    list.backward(up);
+    list.weight(up);
+  };
+  const auto finishDown = [&] {
+    list.backward(down);
+    list.weight(down);
+  };
+  repeat(2 * below - 1, [&](int) { list.forward(down); });
+  repeat(list.stage, [&](int) {
+    list.forward(up);
+    list.forward(down);
+  });
+  repeat(below, [&](int) { turn(); });
+  repeat(count - list.stages, [&](int) {
+    list.forward(down);
+    finishDown();
+    turn();
+  });
+  repeat(list.stage, [&](int) {
+    list.backward(down);
+    list.backward(up);
+  });
+  repeat(below, [&](int) { finishDown(); });
+  repeat(list.stage, [&](int) { list.weight(up); });
+  repeat(list.stage, [&](int) { list.weight(down); });
+}
+
+}  // namespace
+
+TaskRows scheduleLlm(const Layout& layout, int microbatches) {
+  TaskRows rows;
+  for (int stage = 0; stage < layout.pp; ++stage) {
+    StageList list(layout, stage, microbatches);
+    switch (layout.schedule) {
+      case Schedule::GPipe: gpipe(list); break;
+      case Schedule::OneFOneB: oneForwardOneBackward(list); break;
+      case Schedule::Interleaved: interleaved(list); break;
+      case Schedule::ZbH1: zeroBubbleH1(list); break;
+      case Schedule::ZbV: zeroBubbleV(list); break;
+    }
+    rows.push_back(list.take());
+  }
+  return rows;
+}
+
+}  // namespace weft

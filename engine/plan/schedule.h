@@ -1,0 +1,15 @@
+#pragma once
+#include "engine/job/layout.h"
+#include "engine/plan/task.h"
+
+namespace weft {
+
+/// The LLM's tasks on each stage. Every part sees the microbatches in ascending order.
+TaskRows scheduleLlm(const Layout& layout, int microbatches);
+
+/// Whether the schedule runs weight gradients as tasks of their own.
+inline bool defersWeights(Schedule schedule) {
+  return schedule == Schedule::ZbH1 || schedule == Schedule::ZbV;
+}
+
+}  // namespace weft

@@ -1,0 +1,50 @@
+#pragma once
+#include <vector>
+
+#include "engine/plan/action.h"
+#include "engine/plan/assignment.h"
+#include "engine/plan/model_shard.h"
+#include "engine/plan/reshard.h"
+
+namespace weft {
+
+/// One step as plain data, the same on every rank.
+///
+/// All communication has a place in one global order: the modelled time at which the task that causes it
+/// ends. Each rank starts its own in that order, which is what NCCL needs to be free of deadlock. A receive
+/// is thus posted just before the task during which its data should arrive, and awaited only when it is
+/// needed.
+class StepPlan {
+public:
+  /// `plan` must outlive this.
+  StepPlan(const JobPlan& plan, const StepSamples& samples);
+
+  const JobPlan& jobPlan() const { return plan_; }
+  const Assignment& assignment() const { return assignment_; }
+  const std::vector<ReshardPiece>& reshard(int unit) const { return reshard_.at(unit); }
+  const TaskGraph::Times& modelledTimes() const { return times_; }
+
+  RankPlan actionsOf(int rank, const ModelShard& shard) const;
+  std::vector<RankPlan> actionsOfAllRanks() const;
+
+private:
+  /// A message between the tasks at two nodes of the graph.
+  struct Route {
+    int producer = 0, consumer = 0;
+    Message message;
+  };
+
+  Cost durationOf(const TaskGraph::Node& node) const;
+  std::vector<Route> routesOf(int rank) const;
+  void addRoutes(std::vector<Route>& routes, int rank, int producer, int consumer) const;
+
+  const JobPlan& plan_;
+  Assignment assignment_;
+  std::vector<std::vector<ReshardPiece>> reshard_;
+  /// By unit: the pieces between each pair of different ranks as one, under both of its ends.
+  std::vector<std::vector<std::pair<int, ReshardPiece>>> reshardEnds_;
+  std::vector<std::vector<Cost>> encodeCost_;  ///< By unit and row: the largest cost of a rank.
+  TaskGraph::Times times_;
+};
+
+}  // namespace weft
