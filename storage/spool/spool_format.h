@@ -15,7 +15,6 @@ inline constexpr std::array<char, 8> kMagic{'W', 'E', 'F', 'T', 'S', 'P', 'O', '
 inline constexpr std::uint32_t kVersion = 1;
 inline constexpr std::size_t kHeaderBytes = std::size_t{64} << 10;  // The largest page size in use.
 inline constexpr std::size_t kChunkBytes = std::size_t{256} << 10;
-inline constexpr std::size_t kMaxRecordBytes = std::size_t{60} << 10;
 
 struct FileHeader {
   std::array<char, 8> magic{};  ///< Written last.

@@ -1,0 +1,103 @@
+#include "profiler/capture/spool_records.h"
+
+#include <chrono>
+
+#include "storage/spool/spool_fields.h"
+
+namespace weft {
+namespace {
+
+// The fields are in the order of spool_observer.cpp. Braces evaluate left to right; call arguments do not.
+void replaySpan(RecordType type, SpanTrack track, spool::FieldReader& in, ReplayObserver& observer) {
+  const std::int64_t timeNs = in.fixed();
+  if (type == RecordType::End) {
+    observer.end(track, timeNs);
+    return;
+  }
+  const SpanInfo span{.kind = in.integer<SpanKind>(),
+                      .name = in.text(),
+                      .step = in.integer(),
+                      .microbatch = in.integer<int>(),
+                      .part = in.integer<int>(),
+                      .action = in.integer<int>(),
+                      .traffic = in.text(),
+                      .peer = in.integer<int>(),
+                      .communicator = in.integer(),
+                      .sequence = in.integer(),
+                      .bytes = in.integer()};
+  observer.begin(track, span, timeNs);
+}
+
+void replayReport(RecordType type, spool::FieldReader& in, ReplayObserver& observer) {
+  observer.reportedAt(in.fixed());
+  switch (type) {
+    case RecordType::Step:
+      observer.stepFinished({.step = in.integer(),
+                             .startNs = in.integer(),
+                             .endNs = in.integer(),
+                             .loss = in.real(),
+                             .gradNorm = in.real(),
+                             .learningRate = in.real(),
+                             .tokens = in.integer(),
+                             .targets = in.integer(),
+                             .skipped = in.integer<bool>()});
+      break;
+    case RecordType::Load:
+      observer.load({.step = in.integer(),
+                     .microbatch = in.integer<int>(),
+                     .part = in.text(),
+                     .samples = in.integer<int>(),
+                     .tokens = in.integer(),
+                     .cost = in.real(),
+                     .tokensBefore = in.integer(),
+                     .costBefore = in.real()});
+      break;
+    case RecordType::Transfer: {
+      const auto step = in.integer();
+      const auto traffic = in.text();
+      const int toRank = in.integer<int>();
+      observer.transfer(step, traffic, toRank, in.integer());
+      break;
+    }
+    case RecordType::Counter: {
+      const auto step = in.integer();
+      const auto name = in.text();
+      observer.counter(step, name, in.real());
+      break;
+    }
+    case RecordType::Fact: {
+      const auto key = in.text();
+      observer.fact(key, in.text());
+      break;
+    }
+    case RecordType::Log: {
+      const auto level = in.integer<LogLevel>();
+      observer.log(level, in.text());
+      break;
+    }
+    case RecordType::Checkpoint: {
+      const auto nextStep = in.integer();
+      observer.checkpointSaved(nextStep, in.text());
+      break;
+    }
+    default: break;
+  }
+}
+
+}  // namespace
+
+void replayRecord(const SpoolRecord& record, ReplayObserver& observer) {
+  spool::FieldReader in(record.payload);
+  const auto type = static_cast<RecordType>(record.type);
+  const bool onSpanTrack = record.stream >= 0 && record.stream < kSpanTracks;
+  if (record.stream == kReportStream)
+    replayReport(type, in, observer);
+  else if (onSpanTrack && (type == RecordType::Begin || type == RecordType::End))
+    replaySpan(type, static_cast<SpanTrack>(record.stream), in, observer);
+}
+
+std::int64_t wallClockNs() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace weft

@@ -1,0 +1,62 @@
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+struct SpoolSource {
+  int rank = 0;
+  std::int64_t pid = 0;
+  std::string host;
+};
+
+struct SpoolRecord {
+  int stream = 0;
+  std::uint16_t type = 0;
+  std::string_view payload;  ///< For a spool::FieldReader; it lasts only for the call.
+};
+
+/// Follows a spool that may still be growing. It keeps no file open, so thousands can be followed at once.
+class SpoolReader {
+public:
+  explicit SpoolReader(std::filesystem::path path) : path_(std::move(path)) {}
+
+  /// Who writes it, or nothing while it is still being created.
+  /// Throws std::invalid_argument if the file is no spool or is of a newer format.
+  const std::optional<SpoolSource>& source();
+
+  using Handler = std::function<void(const SpoolRecord&)>;
+  /// Hands over the records that are new since the last call, each stream's in order. A stream ends at a
+  /// damaged record, so what is handed over never has a hole. It stops early, and returns true, after taking
+  /// up `maxChunks` new chunks.
+  bool poll(const Handler& onRecord, std::uint64_t maxChunks = UINT64_MAX);
+
+  const std::filesystem::path& path() const { return path_; }
+  /// Records that the writer had no room for.
+  std::uint64_t dropped() const { return dropped_; }
+  /// Places at which the file was damaged or cut short.
+  int damaged() const { return damaged_; }
+
+private:
+  class File;
+  struct Cursor {
+    std::uint64_t offset = 0, end = 0;
+    bool damaged = false;
+  };
+  void markDamaged(Cursor& cursor);
+  void drain(const File& file, Cursor& cursor, int stream, const Handler& onRecord);
+
+  std::filesystem::path path_;
+  std::optional<SpoolSource> source_;
+  std::map<int, Cursor> cursors_;  ///< Into each stream's newest chunk.
+  std::uint64_t chunks_ = 0, dropped_ = 0;
+  int damaged_ = 0;
+  bool ended_ = false;  ///< A chunk's own header was lost, and any stream may have had it.
+};
+
+}  // namespace weft
