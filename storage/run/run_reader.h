@@ -48,6 +48,8 @@ public:
   std::vector<StepRow> steps(StepRange range = {}) const;
   std::vector<RankStepRow> rankSteps(StepRange range = {}) const;
   std::vector<LoadRow> loads(StepRange range = {}) const;
+  /// Summed over each step's microbatches.
+  std::vector<LoadRow> rankLoads(StepRange range = {}) const;
   /// For all ranks if `rank` is -1.
   std::vector<IdleRow> idle(StepRange range = {}, int rank = -1) const;
   std::vector<std::string> counterNames() const;

@@ -1,0 +1,116 @@
+#include "storage/run/event_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "storage/run/schema.h"
+
+namespace weft {
+namespace {
+
+/// Events are inserted in sorted batches, which touches far fewer pages than the order they come in.
+constexpr std::size_t kBatchEvents = 1 << 17;
+
+}  // namespace
+
+NameId EventWriter::intern(std::string_view text) {
+  if (text.empty()) return NameId{};
+  if (const auto found = names_.find(text); found != names_.end()) return found->second;
+  const auto id = static_cast<NameId>(names_.size() + 1);
+  database_.run("INSERT INTO string VALUES(?, ?)", id, text);
+  names_.emplace(text, id);
+  return id;
+}
+
+void EventWriter::addHost(std::string_view name, const ClockCorrection& clock) {
+  const auto [host, isNew] = hosts_.emplace(name, Host{std::ssize(hosts_) + 1, clock});
+  if (!isNew) throw std::invalid_argument(fmt::format("Host '{}' is already in the run.", name));
+  database_.run("INSERT INTO host VALUES(?, ?, ?, ?, ?, NULL)", host->second.id, name, clock.offsetNs,
+                clock.drift, clock.referenceNs);
+}
+
+TrackId EventWriter::addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host) {
+  if (rank < 0 || rank >= kMaxRanks)
+    throw std::invalid_argument(fmt::format("A rank is from 0 to {}, not {}.", kMaxRanks - 1, rank));
+  if (!hosts_.contains(host)) addHost(host, {});
+  const Host& place = hosts_.find(host)->second;
+  const auto id = static_cast<TrackId>(tracks_.size() + 1);
+  database_.run("INSERT INTO track(id, rank, kind, name, host) VALUES(?, ?, ?, ?, ?)", id, rank,
+                toString(kind), name, place.id);
+  tracks_.push_back({Lane{.track = id, .rank = rank, .kind = kind, .clock = place.clock}, {}});
+  return id;
+}
+
+EventWriter::OpenLane& EventWriter::laneFor(const NewSpan& span) {
+  Track& track = tracks_.at(static_cast<std::size_t>(span.track) - 1);
+  for (auto depth = static_cast<std::size_t>(std::max(span.depth, 0)); depth < kMaxDepth; ++depth) {
+    while (track.lanes.size() <= depth) {
+      OpenLane& lane = lanes_.emplace_back(OpenLane{track.pattern});
+      lane.id = std::ssize(lanes_);
+      lane.depth = static_cast<int>(track.lanes.size());
+      lane.feed = zoom_.addLane(lane);
+      database_.run("INSERT INTO lane VALUES(?, ?, ?)", lane.id, lane.track, lane.depth);
+      track.lanes.push_back(&lane);
+    }
+    if (track.lanes[depth]->rawEndNs <= span.startNs) return *track.lanes[depth];
+  }
+  throw std::invalid_argument(
+      fmt::format("Spans of rank {} nest more than {} deep at {} ns, or are not in time order.",
+                  track.pattern.rank, kMaxDepth, span.startNs));
+}
+
+void EventWriter::addSpan(const NewSpan& span) {
+  if (span.durNs < 0 || span.durNs > kMaxTimeNs || span.startNs < -kMaxTimeNs ||
+      span.startNs >= kMaxTimeNs - span.durNs)
+    throw std::invalid_argument(
+        fmt::format("A span cannot start at {} ns and last {} ns.", span.startNs, span.durNs));
+  OpenLane& lane = laneFor(span);
+  lane.rawEndNs = span.startNs + span.durNs;
+  const std::int64_t startNs = lane.clock.toRun(span.startNs);
+  ZoomBuilder::noteSpan(lane.feed, startNs, span.durNs);
+  startNs_ = events_ == 0 ? startNs : std::min(startNs_, startNs);
+  endNs_ = events_ == 0 ? startNs + span.durNs : std::max(endNs_, startNs + span.durNs);
+  if (lane.kind != TrackKind::Idle) ++spans_;
+  unwritten_.push_back({lane.id, ++events_, span});
+  if (unwritten_.size() >= kBatchEvents) insertEvents();
+}
+
+void EventWriter::addIdle(const IdleRow& idle) {
+  auto track = idleTracks_.find(idle.rank);
+  if (track == idleTracks_.end())
+    track = idleTracks_.emplace(idle.rank, addTrack(idle.rank, TrackKind::Idle, "idle", "(run clock)")).first;
+  addSpan({.track = track->second,
+           .name = intern(toString(idle.cause)),
+           .category = intern("idle"),
+           .startNs = idle.startNs,
+           .durNs = idle.durNs,
+           .step = idle.step,
+           .peer = idle.peer});
+}
+
+void EventWriter::insertEvents() {
+  std::vector<std::pair<std::int64_t, const Event*>> order;
+  order.reserve(unwritten_.size());
+  for (const Event& event : unwritten_) order.emplace_back(event.lane, &event);
+  std::ranges::sort(order);
+  for (const auto& [lane, event] : order) {
+    const NewSpan& span = event->span;
+    const IfSet traffic{span.traffic == NameId{} ? -1 : static_cast<std::int64_t>(span.traffic)};
+    database_.run("INSERT INTO event VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,NULL,NULL,?)", lane, span.startNs,
+                  event->id, span.durNs, span.name, span.category, IfSet{span.step}, IfSet{span.microbatch},
+                  IfSet{span.peer}, IfSet{span.part}, IfSet{span.action}, traffic, IfSet{span.communicator},
+                  IfSet{span.sequence}, IfSet{span.bytes}, span.unfinished);
+  }
+  unwritten_.clear();
+}
+
+void EventWriter::flush(bool last) {
+  insertEvents();
+  zoom_.update(last);
+  database_.run("INSERT OR REPLACE INTO meta VALUES('spans', ?), ('start_ns', ?), ('end_ns', ?)", spans_,
+                startNs_, endNs_);
+}
+
+}  // namespace weft

@@ -1,0 +1,56 @@
+#pragma once
+#include <deque>
+#include <map>
+
+#include "storage/run/run_writer.h"
+#include "storage/run/zoom_builder.h"
+
+namespace weft {
+
+/// The part of a RunWriter that keeps names, hosts, tracks, spans and their zoom levels.
+class EventWriter {
+public:
+  explicit EventWriter(Database& database) : database_(database), zoom_(database) {}
+
+  NameId intern(std::string_view text);
+  void addHost(std::string_view name, const ClockCorrection& clock);
+  TrackId addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host);
+  void addSpan(const NewSpan& span);
+  void addIdle(const IdleRow& idle);
+  /// Brings the tables up to date, ahead of a commit.
+  void flush(bool last);
+
+private:
+  struct Host {
+    std::int64_t id = 0;
+    ClockCorrection clock;
+  };
+  struct OpenLane : Lane {
+    std::int64_t rawEndNs = std::numeric_limits<std::int64_t>::min();
+    ZoomBuilder::Feed feed;
+  };
+  struct Track {
+    Lane pattern;
+    std::vector<OpenLane*> lanes;
+  };
+  struct Event {
+    std::int64_t lane = 0, id = 0;
+    NewSpan span;
+  };
+
+  OpenLane& laneFor(const NewSpan& span);
+  void insertEvents();
+
+  Database& database_;
+  ZoomBuilder zoom_;
+  std::map<std::string, NameId, std::less<>> names_;
+  std::map<std::string, Host, std::less<>> hosts_;
+  std::vector<Track> tracks_;
+  std::deque<OpenLane> lanes_;
+  std::map<int, TrackId> idleTracks_;
+  std::vector<Event> unwritten_;
+  std::int64_t events_ = 0, spans_ = 0;
+  std::int64_t startNs_ = 0, endNs_ = 0;
+};
+
+}  // namespace weft

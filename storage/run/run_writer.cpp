@@ -1,0 +1,244 @@
+#include "storage/run/run_writer.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <stdexcept>
+#include <thread>
+
+#include "storage/run/event_writer.h"
+#include "storage/run/schema.h"
+#include "storage/run/writer_identity.h"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::nanoseconds kHeartbeat = 10s;
+constexpr auto kWaitForReaders = 3s;
+
+std::int64_t nowNs() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void createExclusively(const std::filesystem::path& path) {
+  const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (file < 0 && errno == EEXIST)
+    throw std::invalid_argument(fmt::format(
+        "'{}' already exists. Choose another name for the run, or remove it first.", path.string()));
+  if (file < 0)
+    throw std::invalid_argument(
+        fmt::format("Cannot create run file '{}': {}. Choose a folder that exists and that you can write to.",
+                    path.string(), std::generic_category().message(errno)));
+  close(file);
+}
+
+/// Needs a moment with no reader. If none comes, the file stays in WAL mode, which is as good to read.
+void leaveWalMode(const Database& database) {
+  sqlite3_busy_timeout(database.handle(), 0);
+  const auto deadline = std::chrono::steady_clock::now() + kWaitForReaders;
+  while (std::chrono::steady_clock::now() < deadline) {
+    if (sqlite3_exec(database.handle(), "PRAGMA journal_mode = DELETE", nullptr, nullptr, nullptr) ==
+        SQLITE_OK)
+      return;
+    std::this_thread::sleep_for(1ms);
+  }
+  sqlite3_wal_checkpoint_v2(database.handle(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
+}
+
+}  // namespace
+
+struct RunWriter::State {
+  State(const std::filesystem::path& path, const RunDescription& run)
+      : database(path, Database::Mode::Write) {
+    database.execute("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768; BEGIN");
+    createRunSchema(database);
+    database.execute("INSERT INTO string VALUES(0, '')");
+    set("origin", toString(run.origin));
+    set("state", toString(RunState::Running));
+    set("ranks", run.ranks);
+    set("created_ns", nowNs());
+    set("writer", writerIdentity());
+    set("label", run.label);
+    set("parent", run.parent);
+    set("job_path", run.jobPath);
+    set("job_text", run.jobText);
+    for (std::size_t index = 0; index < run.overrides.size(); ++index)
+      set(fmt::format("override.{:06}", index), run.overrides[index]);
+    for (const auto& [key, value] : run.settings) set("setting." + key, value);
+    set("version.weft", WEFT_VERSION);
+    set("version.sqlite", sqlite3_libversion());
+    for (const auto& [key, value] : run.versions) set("version." + key, value);
+    commit(false);
+    // Only now, so that the main file alone always says what it is.
+    database.execute("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8192; BEGIN");
+  }
+
+  template <class Value>
+  void set(std::string_view key, const Value& value) {
+    database.run("INSERT OR REPLACE INTO meta VALUES(?, ?)", key, value);
+  }
+
+  void commit(bool last) {
+    events.flush(last);
+    if (changed) set("revision", ++revision);
+    committedNs = nowNs();
+    set("updated_ns", committedNs);
+    database.execute("COMMIT");
+    changed = false;
+  }
+
+  Database database;
+  EventWriter events{database};
+  std::int64_t revision = 0, counters = 0, committedNs = 0;
+  bool changed = true;
+};
+
+RunWriter::RunWriter(const std::filesystem::path& path, const RunDescription& description)
+    : path_(path), ranks_(description.ranks) {
+  if (ranks_ < 0 || ranks_ > kMaxRanks)
+    throw std::invalid_argument(fmt::format("A run has at most {} ranks, not {}.", kMaxRanks, ranks_));
+  createExclusively(path);
+  try {
+    state_ = std::make_unique<State>(path, description);
+  } catch (const std::exception&) {
+    std::error_code ignored;
+    std::filesystem::remove(path, ignored);
+    throw;
+  }
+}
+
+RunWriter::~RunWriter() {
+  if (!state_) return;
+  // What was not committed may be half a step. If even this fails, readers see that the writer has gone.
+  sqlite3* handle = state_->database.handle();
+  sqlite3_exec(handle, "ROLLBACK", nullptr, nullptr, nullptr);
+  sqlite3_exec(handle,
+               "INSERT OR REPLACE INTO meta VALUES('state', 'failed'), "
+               "('message', 'The recording ended before the run was finished.'), "
+               "('revision', (SELECT value + 1 FROM meta WHERE key = 'revision'))",
+               nullptr, nullptr, nullptr);
+  leaveWalMode(state_->database);
+}
+
+RunWriter::State& RunWriter::open() {
+  if (!state_) throw std::logic_error(fmt::format("Run '{}' is already finished.", path_.string()));
+  // SQLite rolls back by itself when the disk is full, and what follows would no longer fit what is stored.
+  if (sqlite3_get_autocommit(state_->database.handle()) != 0)
+    throw std::runtime_error(
+        fmt::format("Cannot add to run file '{}' after a failed write. Check its disk.", path_.string()));
+  state_->changed = true;
+  return *state_;
+}
+
+const std::filesystem::path& RunWriter::path() const { return path_; }
+
+int RunWriter::ranks() const { return ranks_; }
+
+NameId RunWriter::intern(std::string_view text) { return open().events.intern(text); }
+
+void RunWriter::addHost(std::string_view name, const ClockCorrection& clock) {
+  open().events.addHost(name, clock);
+}
+
+TrackId RunWriter::addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host) {
+  return open().events.addTrack(rank, kind, name, host);
+}
+
+void RunWriter::addSpan(const NewSpan& span) { open().events.addSpan(span); }
+
+void RunWriter::addIdle(const IdleRow& idle) { open().events.addIdle(idle); }
+
+void RunWriter::addStep(const StepRow& step) {
+  open().database.run("INSERT INTO step VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)", step.step, step.startNs,
+                      step.endNs, step.loss, step.gradNorm, step.learningRate, step.tokens, step.targets,
+                      step.skipped);
+}
+
+void RunWriter::addRankStep(const RankStepRow& row) {
+  open().database.run(
+      "INSERT INTO rank_step VALUES(?1, ?2, ?3, iif(?4 < ?5, ?4, NULL), iif(?4 < ?5, ?5, NULL), ?6, ?7, ?8, "
+      "NULL)",
+      row.step, row.rank, IfSet{row.stage}, row.firstWorkNs, row.lastWorkNs, row.computeNs, row.idleNs,
+      row.transferNs);
+}
+
+void RunWriter::addTime(const TimeRow& row) {
+  open().database.run(
+      "INSERT INTO step_time VALUES(?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET dur_ns = dur_ns + "
+      "excluded.dur_ns",
+      row.step, row.rank, row.idle, intern(row.name), row.peer, row.durNs);
+}
+
+void RunWriter::addLoad(const LoadRow& load) {
+  open().database.run(
+      "INSERT INTO load VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE SET samples = "
+      "samples + ?5, "
+      "tokens = tokens + ?6, cost = cost + ?7, tokens_before = tokens_before + ?8, cost_before = cost_before "
+      "+ ?9",
+      load.step, load.rank, load.microbatch, intern(load.part), load.samples, load.tokens, load.cost,
+      load.tokensBefore, load.costBefore);
+}
+
+void RunWriter::addTransfer(const TransferRow& transfer) {
+  open().database.run(
+      "INSERT INTO transfer VALUES(?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET bytes = bytes + ?5",
+      transfer.step, intern(transfer.kind), transfer.srcRank, transfer.dstRank, transfer.bytes);
+}
+
+void RunWriter::addCounter(const CounterRow& counter) {
+  State& state = open();
+  state.database.run("INSERT INTO counter VALUES(?, ?, ?, ?, ?, ?)", intern(counter.name), counter.rank,
+                     counter.timeNs, ++state.counters, IfSet{counter.step}, counter.value);
+}
+
+void RunWriter::addLog(const LogRow& log) {
+  open().database.run("INSERT INTO log VALUES(NULL, ?, ?, ?, ?)", log.timeNs, IfSet{log.rank}, log.level,
+                      log.message);
+}
+
+void RunWriter::addCheckpoint(const CheckpointRow& checkpoint) {
+  open().database.run("INSERT OR IGNORE INTO checkpoint VALUES(?, ?, ?)", checkpoint.nextStep,
+                      checkpoint.folder, checkpoint.timeNs);
+}
+
+void RunWriter::addLoss(const LossRow& loss) {
+  open().database.run("INSERT INTO loss VALUES(?, ?, ?, ?, ?)", loss.rank, loss.startNs, loss.endNs,
+                      IfSet{loss.records.value_or(-1)}, loss.reason);
+}
+
+void RunWriter::setFact(const FactRow& fact) {
+  open().database.run("INSERT OR REPLACE INTO fact VALUES(?, ?, ?)", fact.rank, fact.key, fact.value);
+}
+
+void RunWriter::setMetadata(std::string_view key, std::string_view value) { open().set(key, value); }
+
+void RunWriter::commit() {
+  const bool changed = state_ && state_->changed;
+  State& state = open();
+  state.changed = changed;
+  if (!changed && std::abs(nowNs() - state.committedNs) < kHeartbeat.count()) return;
+  try {
+    state.commit(false);
+  } catch (const std::exception&) {
+    sqlite3_exec(state.database.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
+    throw;
+  }
+  state.database.execute("BEGIN");
+}
+
+void RunWriter::finish(RunState state, std::string_view message) {
+  if (state == RunState::Running) throw std::invalid_argument("A run cannot finish as running.");
+  State& opened = open();
+  opened.set("state", toString(state));
+  opened.set("message", message);
+  opened.commit(true);
+  leaveWalMode(opened.database);
+  state_.reset();
+}
+
+}  // namespace weft

@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "storage/run/lanes.h"
+#include "storage/run/reader_state.h"
+#include "storage/run/schema.h"
+#include "storage/run/timeline_query.h"
+
+namespace weft {
+namespace {
+
+/// Appends the first `limit` spans of the lane that touch [startNs, endNs).
+void readSpans(Database& database, const Lane& lane, std::int64_t startNs, std::int64_t endNs,
+               std::int64_t limit, std::vector<SpanRow>& spans) {
+  startNs = std::clamp(startNs, -kMaxTimeNs, kMaxTimeNs);
+  endNs = std::clamp(endNs, -kMaxTimeNs, kMaxTimeNs);
+  Rows rows = database.select(
+      "SELECT (SELECT text FROM string WHERE id = name), (SELECT text FROM string WHERE id = category), "
+      "start_ns, "
+      "dur_ns, step, microbatch, part, action, (SELECT text FROM string WHERE id = traffic), peer, "
+      "communicator, "
+      "sequence, bytes, flags & 1 FROM event WHERE lane = ? AND start_ns >= ? AND start_ns < ?",
+      lane.id, rawStartAt(database, lane, startNs), lane.clock.toRaw(endNs) + kClockSlackNs);
+  while (limit > 0 && rows.next()) {
+    SpanRow span{.rank = lane.rank,
+                 .track = lane.track,
+                 .depth = lane.depth,
+                 .name = rows.text(),
+                 .category = rows.text(),
+                 .startNs = lane.clock.toRun(rows.integer()),
+                 .durNs = rows.integer(),
+                 .step = rows.integer(),
+                 .microbatch = rows.smallInteger(),
+                 .part = rows.smallInteger(),
+                 .action = rows.smallInteger(),
+                 .traffic = rows.text(),
+                 .peer = rows.smallInteger(),
+                 .communicator = rows.integer(),
+                 .sequence = rows.integer(),
+                 .bytes = rows.integer(),
+                 .unfinished = rows.integer() != 0};
+    if (span.startNs >= endNs || reachOf(span.startNs, span.durNs) <= startNs) continue;
+    spans.push_back(std::move(span));
+    --limit;
+  }
+}
+
+}  // namespace
+
+std::vector<TrackRow> RunReader::tracks() const {
+  const auto make = [](Rows& row) {
+    return TrackRow{
+        TrackId{row.smallInteger()}, row.smallInteger(), trackKindNamed(row.bytes()), row.text(), row.text(),
+        row.smallInteger()};
+  };
+  std::vector<TrackRow> tracks = state_->collect(
+      make,
+      "SELECT t.id, t.rank, t.kind, t.name, h.name, (SELECT count(*) FROM lane WHERE track = t.id) "
+      "FROM track t JOIN host h ON h.id = t.host");
+  std::ranges::sort(tracks, {},
+                    [](const TrackRow& track) { return std::tie(track.rank, track.kind, track.id); });
+  return tracks;
+}
+
+Timeline RunReader::timeline(const TimelineQuery& query) const {
+  const State::Reading reading(*state_);
+  return readTimeline(*reading, query);
+}
+
+std::optional<SpanRow> RunReader::spanAt(TrackId track, int depth, std::int64_t timeNs) const {
+  const State::Reading reading(*state_);
+  const std::int64_t rank = reading->number("SELECT rank FROM track WHERE id = ?", track);
+  constexpr std::int64_t kEmptySpansToLookPast = 1000;
+  std::vector<SpanRow> spans;
+  for (const Lane& lane : readLanes(*reading, rank, rank))
+    if (lane.track == track && lane.depth == depth)
+      readSpans(*reading, lane, timeNs, std::min(timeNs, kMaxTimeNs) + 1, kEmptySpansToLookPast, spans);
+  if (spans.empty()) return std::nullopt;
+  return *std::ranges::max_element(spans, {}, &SpanRow::durNs);
+}
+
+std::vector<SpanRow> RunReader::spans(int rank, std::int64_t startNs, std::int64_t endNs,
+                                      std::int64_t limit) const {
+  const State::Reading reading(*state_);
+  std::vector<SpanRow> spans;
+  for (const Lane& lane : readLanes(*reading, rank, rank)) {
+    if (lane.kind == TrackKind::Idle) continue;
+    const auto earlier = std::ssize(spans);
+    readSpans(*reading, lane, startNs, endNs, limit, spans);
+    std::ranges::inplace_merge(spans, spans.begin() + earlier, {}, &SpanRow::startNs);
+    if (limit > 0 && std::ssize(spans) > limit) spans.resize(static_cast<std::size_t>(limit));
+  }
+  return spans;
+}
+
+}  // namespace weft
