@@ -20,6 +20,8 @@ struct Breakdown {
   double stepNs = 0;  ///< The mean.
   TimeSplit mean;     ///< Over the ranks.
   std::vector<TimeSplit> ranks;
+
+  double idleFraction() const { return stepNs > 0 ? mean.totalIdleNs() / stepNs : 0; }
 };
 
 Breakdown breakdownOf(const RunReader& run, StepRange range = {});

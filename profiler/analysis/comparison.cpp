@@ -1,0 +1,148 @@
+#include "profiler/analysis/comparison.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "profiler/analysis/statistics.h"
+
+namespace weft {
+namespace {
+
+using Steps = std::vector<StepRow>;
+constexpr std::size_t kFewestSteps = 3;
+/// Two runs of one job differ by this much even when their steps are steady.
+constexpr double kLeastNoise = 0.01;
+
+struct Estimate {
+  double mean = 0, variance = 0;  ///< The variance is that of the mean.
+};
+
+Estimate estimateOf(const std::vector<double>& values) {
+  const auto count = static_cast<double>(values.size());
+  Estimate estimate{std::accumulate(values.begin(), values.end(), 0.0) / count};
+  for (const double value : values)
+    estimate.variance += (value - estimate.mean) * (value - estimate.mean) / std::max(count - 1, 1.0) / count;
+  return estimate;
+}
+
+/// Student's t at 97.5%, to within a few percent.
+double tQuantile(std::size_t degrees) {
+  const auto n = static_cast<double>(degrees);
+  return 1.96 + 2.37 / n + 2.82 / (n * n) + 3.6 / (n * n * n);
+}
+
+std::vector<double> logTimePerToken(const Steps& steps, bool perToken) {
+  std::vector<double> values;
+  for (const StepRow& step : steps)
+    values.push_back(std::log(static_cast<double>(std::max<std::int64_t>(step.durNs(), 1)) /
+                              static_cast<double>(perToken ? step.tokens : 1)));
+  return values;
+}
+
+/// Pairs the steps where it can, which takes out the variation that comes from the data.
+void judge(const Steps& before, const Steps& after, Comparison& comparison) {
+  const auto hasTokens = [](const StepRow& step) { return step.tokens > 0; };
+  const bool perToken = std::ranges::all_of(before, hasTokens) && std::ranges::all_of(after, hasTokens);
+  std::vector<double> first = logTimePerToken(before, perToken);
+  const std::vector<double> second = logTimePerToken(after, perToken);
+  Estimate gain;
+  if (comparison.sameSteps) {
+    std::ranges::transform(first, second, first.begin(), std::minus());
+    gain = estimateOf(first);
+  } else {
+    const Estimate a = estimateOf(first), b = estimateOf(second);
+    gain = {a.mean - b.mean, a.variance + b.variance};
+  }
+  comparison.speedup = std::exp(gain.mean);
+  const std::size_t steps = std::min(before.size(), after.size());
+  if (steps < kFewestSteps) return;
+  comparison.noise = std::max(kLeastNoise, tQuantile(steps - 1) * std::sqrt(gain.variance));
+  comparison.verdict = gain.mean > 0 ? Verdict::Faster : Verdict::Slower;
+  if (std::abs(gain.mean) <= comparison.noise) comparison.verdict = Verdict::WithinNoise;
+}
+
+void compareSharedSteps(const Steps& before, const Steps& after, Comparison& comparison) {
+  bool samplesDiffer = false;
+  for (const StepRow& first : before) {
+    const auto second = std::ranges::lower_bound(after, first.step, {}, &StepRow::step);
+    if (second == after.end() || second->step != first.step) continue;
+    if (!samplesDiffer && (first.tokens != second->tokens || first.targets != second->targets)) {
+      samplesDiffer = true;
+      comparison.warnings.push_back(
+          fmt::format("The samples differ: step {} has {} tokens and {} targets before, and {} and {} after.",
+                      first.step, first.tokens, first.targets, second->tokens, second->targets));
+    }
+    if (const double difference = std::abs(second->loss / first.loss - 1); std::isfinite(difference))
+      comparison.largestLossDifference = std::max(comparison.largestLossDifference.value_or(0), difference);
+  }
+}
+
+void compareSettings(RunInfo before, RunInfo after, Comparison& comparison) {
+  if (before.settings.empty() || after.settings.empty()) return;
+  for (const auto& [key, value] : after.settings) before.settings.try_emplace(key);
+  for (const auto& [key, value] : before.settings)
+    if (const std::string& other = after.settings[key]; other != value)
+      comparison.changes.push_back({key, value, other});
+}
+
+ComparedRun measure(const RunReader& run, const RunInfo& info, StepRange range, const Steps& steps) {
+  const Pace pace = paceOf(steps);
+  ComparedRun side{.label = info.label.empty() ? run.path().filename().string() : info.label,
+                   .origin = info.origin,
+                   .range = range,
+                   .stepNs = std::llround(pace.medianStepNs),
+                   .tokensPerS = pace.tokensPerS,
+                   .breakdown = breakdownOf(run, range)};
+  side.idleFraction = side.breakdown.idleFraction();
+  return side;
+}
+
+Comparison compareSnapshots(const RunReader& before, const RunReader& after) {
+  Comparison comparison;
+  const RunInfo infoBefore = before.info(), infoAfter = after.info();
+  Steps first = before.steps(), second = after.steps();
+  compareSharedSteps(first, second, comparison);
+  compareSettings(infoBefore, infoAfter, comparison);
+
+  StepRange rangeBefore = steadySteps(first), rangeAfter = steadySteps(second);
+  const StepRange shared{std::max(rangeBefore.first, rangeAfter.first),
+                         std::min(rangeBefore.last, rangeAfter.last)};
+  if (!before.steps(shared).empty() && !after.steps(shared).empty()) rangeBefore = rangeAfter = shared;
+  first = before.steps(rangeBefore);
+  second = after.steps(rangeAfter);
+  comparison.before = measure(before, infoBefore, rangeBefore, first);
+  comparison.after = measure(after, infoAfter, rangeAfter, second);
+
+  if (first.empty() || second.empty()) {
+    comparison.warnings.push_back(fmt::format("'{}' has no finished step.",
+                                              (first.empty() ? comparison.before : comparison.after).label));
+    return comparison;
+  }
+  comparison.sameSteps = std::ranges::equal(first, second, {}, &StepRow::step, &StepRow::step);
+  if (!comparison.sameSteps)
+    comparison.warnings.push_back(
+        fmt::format("The steps differ ({}-{} before, {}-{} after), and so do their samples: a shifting mix "
+                    "changes the speed "
+                    "too. A trial runs the same steps under each layout.",
+                    first.front().step, first.back().step, second.front().step, second.back().step));
+  if (infoBefore.ranks != infoAfter.ranks)
+    comparison.warnings.push_back(
+        fmt::format("The number of ranks differs: {} before, {} after.", infoBefore.ranks, infoAfter.ranks));
+  if (infoBefore.origin != infoAfter.origin)
+    comparison.warnings.push_back(fmt::format("The run before is {} and the run after is {}.",
+                                              toString(infoBefore.origin), toString(infoAfter.origin)));
+  judge(first, second, comparison);
+  return comparison;
+}
+
+}  // namespace
+
+Comparison compareRuns(const RunReader& before, const RunReader& after) {
+  Comparison comparison;
+  before.snapshot([&] { after.snapshot([&] { comparison = compareSnapshots(before, after); }); });
+  return comparison;
+}
+
+}  // namespace weft

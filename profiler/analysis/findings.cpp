@@ -1,0 +1,240 @@
+#include "profiler/analysis/findings.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "profiler/analysis/evidence.h"
+#include "profiler/analysis/statistics.h"
+#include "profiler/analysis/units.h"
+
+namespace weft {
+namespace {
+
+/// Shares of a step below which nothing is reported. Every pipeline has some bubble, and every job transfers.
+constexpr double kNotable = 0.05, kNotableTransfer = 0.15, kNotableBubble = 0.2;
+/// How much more than its peers a rank or a stage must take to be blamed.
+constexpr double kSlower = 1.2;
+
+using Found = std::optional<Finding>;
+
+Found ifNotable(const Evidence& run, double lostNs, double share, Finding finding) {
+  finding.lostNs = std::llround(lostNs);
+  finding.lostFraction = lostNs / run.time.stepNs;
+  return finding.lostFraction >= share ? Found(std::move(finding)) : std::nullopt;
+}
+
+Found encoderPlacement(const Evidence& run) {
+  const std::string placement = run.setting("layout.encoder.placement");
+  if (placement != "first-stage" && placement != "disaggregated") return std::nullopt;
+  const double lostNs = run.idle(IdleCause::Encoder);
+  std::vector<int> encoding;
+  for (int rank = 0; rank < std::ssize(run.time.ranks); ++rank)
+    if (run.workNs(rank, true) > 0) encoding.push_back(rank);
+  if (encoding.size() == run.time.ranks.size()) return std::nullopt;
+  return ifNotable(
+      run, lostNs, kNotable,
+      {.kind = "encoder_placement",
+       .title = "Ranks wait while others run the encoders",
+       .evidence = fmt::format("With the {} placement, {} of {} ranks do all the encoder work, and a "
+                               "mean rank waits {} a step for it.",
+                               placement, encoding.size(), run.time.ranks.size(), durationText(lostNs)),
+       .advice = "Give every rank an equal share of the encoder work.",
+       .ranks = encoding,
+       .set = {"layout.encoder.placement=multiplexed"}});
+}
+
+Found imbalance(const Evidence& run) {
+  if (run.llm() == nullptr) return std::nullopt;
+  const double llm = run.llm()->imbalance, encoders = run.balance.encoderImbalance;
+  const double lostNs = std::min((llm - 1) * run.meanWorkNs(false), run.waitingNs()) +
+                        std::min((encoders - 1) * run.meanWorkNs(true), run.idle(IdleCause::Encoder));
+  Finding finding{
+      .kind = "imbalance",
+      .title = "Ranks get uneven amounts of work",
+      .evidence = fmt::format("In a step, the busiest rank has {:.2f}× the mean LLM cost and {:.2f}× the "
+                              "mean encoder cost.",
+                              llm, encoders)};
+  const int group = run.number("layout.balance_group");
+  if (run.setting("layout.balance") == "none") {
+    finding.advice = "Reorder the samples of each step among the ranks.";
+    finding.set = {"layout.balance=grouped"};
+  } else if (group > 0 && group < std::ssize(run.time.ranks)) {
+    finding.advice = "Reorder within larger groups of ranks.";
+    finding.set = {fmt::format("layout.balance_group={}", 2 * group)};
+  } else {
+    finding.advice =
+        "Single samples are too large to even out. Split long encoder inputs with "
+        "layout.encoder.sp, or raise train.global_batch.";
+  }
+  return ifNotable(run, lostNs, kNotable, std::move(finding));
+}
+
+/// Compares time per modelled cost, so that a rank that was given more is not taken for a slow one.
+Found slowRank(const Evidence& run) {
+  const auto slowness = [&run](int rank) {
+    const double cost = run.llm() != nullptr ? run.llm()->ranks.at(rank).cost : 1;
+    return cost > 0 ? run.workNs(rank, false) / cost : 0;
+  };
+  int worst = -1;
+  double worstRatio = kSlower;
+  for (const auto& [stage, ranks] : run.stages) {
+    if (ranks.size() < 2) continue;
+    const int slowest = *std::ranges::max_element(ranks, {}, slowness);
+    std::vector<double> others;
+    for (const int rank : ranks)
+      if (rank != slowest) others.push_back(slowness(rank));
+    if (const double usual = medianOf(others); usual > 0 && slowness(slowest) / usual > worstRatio) {
+      worstRatio = slowness(slowest) / usual;
+      worst = slowest;
+    }
+  }
+  if (worst < 0) return std::nullopt;
+  const double extraNs = run.time.ranks.at(worst).totalWorkNs() * (1 - 1 / worstRatio);
+  return ifNotable(
+      run, std::min(extraNs, run.waitingNs() + run.idle(IdleCause::Encoder)), kNotable,
+      {.kind = "slow_rank",
+       .title = fmt::format("Rank {} is slow", worst),
+       .evidence = fmt::format("It takes {:.2f}× as long for the same work as the other ranks of its "
+                               "stage, and they wait for it.",
+                               worstRatio),
+       .advice = "No layout cures this. Look for throttling, or for another process on its device.",
+       .ranks = {worst}});
+}
+
+/// The layers of each stage after moving one from the slowest to the fastest; empty if that would not help.
+std::vector<int> betterSplit(const Evidence& run, const std::vector<double>& stageNs) {
+  const int stages = static_cast<int>(stageNs.size()), layers = run.number("model.llm.layers");
+  const std::string schedule = run.setting("layout.schedule");
+  if (schedule == "interleaved" || schedule == "zb-v") return {};
+  std::vector<int> split = run.numbers("layout.stage_layers");
+  if (split.empty() && layers % stages == 0) split.assign(stageNs.size(), layers / stages);
+  if (split.size() != stageNs.size() || std::ranges::min(split) < 1) return {};
+
+  std::vector<double> predictedNs = stageNs;
+  const std::vector<int> original = split;
+  for (int moves = 0; moves < layers; ++moves) {
+    const auto from = std::ranges::max_element(predictedNs) - predictedNs.begin();
+    const auto to = std::ranges::min_element(predictedNs) - predictedNs.begin();
+    const double layerNs = std::min(stageNs[from] / original[from], stageNs[to] / original[to]);
+    if (split[from] == 1 || predictedNs[to] + layerNs >= predictedNs[from]) break;
+    --split[from];
+    ++split[to];
+    predictedNs[from] -= layerNs;
+    predictedNs[to] += layerNs;
+  }
+  return split == original ? std::vector<int>() : split;
+}
+
+Found unevenStages(const Evidence& run) {
+  const std::vector<double> stageNs = run.stageNs();
+  if (stageNs.size() < 2) return std::nullopt;
+  const auto slowest = std::ranges::max_element(stageNs);
+  const double meanNs =
+      std::accumulate(stageNs.begin(), stageNs.end(), 0.0) / static_cast<double>(stageNs.size());
+  if (*slowest < kSlower * std::ranges::min(stageNs)) return std::nullopt;
+  const auto& [stage, ranks] = *std::next(run.stages.begin(), slowest - stageNs.begin());
+  Finding finding{.kind = "uneven_stages",
+                  .title = fmt::format("Stage {} takes longer than the others", stage),
+                  .evidence = fmt::format("Its LLM work takes {} a step, against {} on a mean stage.",
+                                          durationText(*slowest), durationText(meanNs)),
+                  .advice =
+                      "Move layers from it to the faster stages. If it has no more layers than they do, "
+                      "check its devices.",
+                  .ranks = ranks};
+  if (const std::vector<int> split = betterSplit(run, stageNs); !split.empty())
+    finding.set = {fmt::format("layout.stage_layers=[{}]", fmt::join(split, ","))};
+  return ifNotable(run, std::min(*slowest - meanNs, run.waitingNs()), kNotable, std::move(finding));
+}
+
+/// Counts only the bubble that even stages would have too.
+Found pipelineBubble(const Evidence& run) {
+  const int stages = static_cast<int>(run.stages.size()), dp = run.number("layout.dp");
+  const int batch = run.number("train.global_batch");
+  if (stages < 2 || dp < 1 || batch < dp) return std::nullopt;
+  const int microbatches = batch / dp;
+  const double measuredNs = run.idle(IdleCause::PipelineFill) + run.idle(IdleCause::PipelineDrain);
+  Finding finding{
+      .kind = "pipeline_bubble",
+      .title = "The pipeline is often filling or draining",
+      .evidence = fmt::format("With {} microbatches for {} stages, a mean rank spends {} a step so.",
+                              microbatches, stages, durationText(measuredNs)),
+      .advice = "Use a schedule with a smaller bubble, fewer stages, or a larger train.global_batch."};
+  if (const std::string schedule = run.setting("layout.schedule"); schedule == "1f1b" || schedule == "gpipe")
+    finding.set = {"layout.schedule=zb-h1"};
+  return ifNotable(run, std::min(measuredNs, run.meanWorkNs(false) * (stages - 1) / microbatches),
+                   kNotableBubble, std::move(finding));
+}
+
+Found dataLoading(const Evidence& run) {
+  const double lostNs = run.idle(IdleCause::DataLoading);
+  Finding finding{
+      .kind = "data_loading",
+      .title = "Ranks wait for their samples",
+      .evidence = fmt::format("A mean rank waits {} a step for decoding, its own or another rank's.",
+                              durationText(lostNs)),
+      .advice = "Decode further ahead, leave the loaders a core, or read from a faster disk."};
+  if (const int prefetch = run.number("data.prefetch"); prefetch < 8 && !run.setting("data.prefetch").empty())
+    finding.set = {fmt::format("data.prefetch={}", std::max(2, 2 * prefetch))};
+  return ifNotable(run, lostNs, kNotable, std::move(finding));
+}
+
+Found transfer(const Evidence& run) {
+  const double lostNs = run.idle(IdleCause::Transfer);
+  return ifNotable(
+      run, lostNs, kNotableTransfer,
+      {.kind = "transfer",
+       .title = "Communication is not hidden behind compute",
+       .evidence = fmt::format("A mean rank waits {} a step for transfers that every rank has already "
+                               "posted.",
+                               durationText(lostNs)),
+       .advice = "See which kind of traffic is largest, and lower that degree of parallelism or keep "
+                 "it inside a node. On CPUs, more ranks than cores look like this too."});
+}
+
+Found checkpoints(const Evidence& run) {
+  const int every = run.number("checkpoint.every");
+  if (every < 1) return std::nullopt;
+  const double lostNs = run.idle(IdleCause::Checkpoint);
+  return ifNotable(run, lostNs, kNotable,
+                   {.kind = "checkpoint",
+                    .title = "Saving checkpoints holds up training",
+                    .evidence = fmt::format("With checkpoint.every = {}, saving costs {} a step.", every,
+                                            durationText(lostNs)),
+                    .advice = "Save less often, or to a faster disk.",
+                    .set = {fmt::format("checkpoint.every={}", std::int64_t{4} * every)}});
+}
+
+}  // namespace
+
+std::vector<Finding> findingsOf(const RunReader& run) {
+  Evidence evidence;
+  std::vector<StepRow> steps;
+  run.snapshot([&] {
+    const RunInfo info = run.info();
+    const StepRange steady = steadySteps(run.steps());
+    // A rank whose records were lost would look fast, and its peers slow.
+    if (info.lostRecords == 0) steps = run.steps(steady);
+    if (steps.empty()) return;
+    evidence = {info.settings, breakdownOf(run, steady), balanceOf(run, steady), {}};
+    for (const RankStepRow& row : run.rankSteps({steady.last, steady.last}))
+      if (row.stage >= 0 && row.rank >= 0 && row.rank < info.ranks)
+        evidence.stages[row.stage].push_back(row.rank);
+  });
+  if (evidence.time.stepNs <= 0 || evidence.time.ranks.empty()) return {};
+  std::ranges::sort(steps, {}, &StepRow::durNs);
+
+  std::vector<Finding> findings;
+  for (const auto rule : {encoderPlacement, imbalance, slowRank, unevenStages, pipelineBubble, dataLoading,
+                          transfer, checkpoints}) {
+    Found found = rule(evidence);
+    if (!found) continue;
+    found->step = steps[steps.size() / 2].step;
+    findings.push_back(std::move(*found));
+  }
+  std::ranges::stable_sort(findings, std::greater(), &Finding::lostNs);
+  return findings;
+}
+
+}  // namespace weft

@@ -1,0 +1,197 @@
+#include "profiler/analysis/idle_causes.h"
+
+#include <map>
+#include <tuple>
+
+namespace weft {
+namespace {
+
+/// Longer than any real chain of ranks that wait for each other; it only ends cycles made by skewed clocks.
+constexpr int kLongestChain = 256;
+
+struct Blame {
+  IdleCause cause = IdleCause::Unknown;
+  int peer = -1;
+};
+
+/// Who took part in one message or collective.
+struct Meeting {
+  std::map<int, std::int64_t> arrivals;
+  int lastRank = -1;
+  std::int64_t lastNs = 0;
+};
+
+/// The landmarks of a rank's pipeline schedule in the step.
+struct Phases {
+  int stage = -1;
+  std::int64_t firstForwardNs = kNeverEnded, firstBackwardNs = kNeverEnded;
+  std::int64_t warmedUpNs = 0;  ///< The end of the last forward before the first backward.
+  std::int64_t lastForwardEndNs = 0;
+};
+
+const std::vector<ActionSpan>& workOf(const RankActivity& rank) {
+  return rank.device.empty() ? rank.main : rank.device;
+}
+
+Phases phasesOf(const RankActivity& rank, std::int64_t step) {
+  Phases phases;
+  for (const auto& [info, startNs, endNs] : workOf(rank)) {
+    if (info.kind != SpanKind::Compute || info.step != step) continue;
+    if (info.name == "forward") {
+      if (phases.firstForwardNs == kNeverEnded) phases = {.stage = info.part, .firstForwardNs = startNs};
+      if (phases.firstBackwardNs == kNeverEnded) phases.warmedUpNs = endNs;
+      phases.lastForwardEndNs = endNs;
+    } else if (info.name == "backward") {
+      phases.firstBackwardNs = std::min(phases.firstBackwardNs, startNs);
+    }
+  }
+  return phases;
+}
+
+IdleCause plainCause(SpanKind kind) {
+  if (kind == SpanKind::DataWait) return IdleCause::DataLoading;
+  return kind == SpanKind::Checkpoint ? IdleCause::Checkpoint : IdleCause::Host;
+}
+
+class StepAccountant {
+public:
+  StepAccountant(const StepRow& step, std::span<const RankActivity> ranks) : step_(step), ranks_(ranks) {
+    for (int rank = 0; rank < std::ssize(ranks); ++rank) {
+      const RankActivity& activity = ranks[rank];
+      stretches_.push_back(stretchesOf(activity, step.startNs, std::min(step.endNs, activity.lostFromNs)));
+      phases_.push_back(phasesOf(activity, step.step));
+      for (const auto& [info, startNs, endNs] : workOf(activity))
+        if (info.sequence >= 0) meetings_[keyOf(info)].arrivals.try_emplace(rank, startNs);
+    }
+    for (auto& [key, meeting] : meetings_)
+      std::tie(meeting.lastRank, meeting.lastNs) =
+          *std::ranges::max_element(meeting.arrivals, {}, [](const auto& arrival) { return arrival.second; });
+  }
+
+  RankAccount account(int rank) {
+    account_ = {.totals = {.step = step_.step, .rank = rank, .stage = phases_[rank].stage}};
+    std::map<std::tuple<bool, std::string_view, int>, std::int64_t> times;
+    for (const Stretch& stretch : stretches_[rank]) {
+      if (stretch.kind == SpanKind::Compute) {
+        times[{false, stretch.span->info.name, -1}] += stretch.endNs - stretch.startNs;
+        account_.totals.computeNs += stretch.endNs - stretch.startNs;
+        noteWork(stretch.startNs, stretch.endNs);
+      } else if (stretch.kind == SpanKind::Wait) {
+        explainWait(rank, stretch);
+      } else {
+        addIdle(stretch.startNs, stretch.endNs, {plainCause(stretch.kind)});
+      }
+    }
+    addIdle(std::max(step_.startNs, ranks_[rank].lostFromNs), step_.endNs, {IdleCause::Unknown});
+
+    for (const IdleRow& idle : account_.idle) {
+      times[{true, toString(idle.cause), idle.peer}] += idle.durNs;
+      account_.totals.idleNs += idle.durNs;
+      if (idle.cause != IdleCause::Transfer) continue;
+      account_.totals.transferNs += idle.durNs;
+      noteWork(idle.startNs, idle.startNs + idle.durNs);
+    }
+    for (const auto& [key, durNs] : times) {
+      const auto& [idle, name, peer] = key;
+      account_.times.push_back({step_.step, rank, idle, std::string(name), peer, durNs});
+    }
+    return std::move(account_);
+  }
+
+private:
+  using MeetingKey = std::tuple<std::int64_t, std::int64_t, std::int64_t>;
+  static MeetingKey keyOf(const SpanInfo& info) { return {info.step, info.communicator, info.sequence}; }
+
+  /// The rank that a wait was for, or -1 if that is not known, and when it arrived.
+  std::pair<int, std::int64_t> awaited(int rank, const ActionSpan& wait) const {
+    const auto meeting = meetings_.find(keyOf(wait.info));
+    if (meeting != meetings_.end() && meeting->second.arrivals.size() > 1)
+      return {meeting->second.lastRank, meeting->second.lastNs};
+    // A rank that is already in the next step may be waiting for a post that has yet to be made.
+    const int peer = wait.info.peer;
+    const bool peerIsBehind =
+        wait.info.step > step_.step && peer >= 0 && peer != rank && peer < std::ssize(ranks_);
+    return {peerIsBehind ? peer : -1, kNeverEnded};
+  }
+
+  void explainWait(int rank, const Stretch& wait) {
+    const auto [peer, arrivedNs] = awaited(rank, *wait.span);
+    if (peer < 0) {
+      addIdle(wait.startNs, wait.endNs, {IdleCause::Unknown});
+      return;
+    }
+    const std::int64_t splitNs = std::clamp(arrivedNs, wait.startNs, wait.endNs);
+    follow(peer, wait.startNs, splitNs, {scheduleCause(rank, peer, *wait.span), peer}, 0);
+    addIdle(splitNs, wait.endNs, {IdleCause::Transfer, wait.span->info.peer});
+  }
+
+  /// What a wait for a peer that was doing ordinary work counts as.
+  IdleCause scheduleCause(int rank, int peer, const ActionSpan& wait) const {
+    const Phases& own = phases_[rank];
+    const int peerStage = phases_[peer].stage;
+    if (own.stage < 0 || peerStage < 0 || own.stage == peerStage) return IdleCause::SlowerRank;
+    if (wait.info.step > step_.step) return IdleCause::PipelineFill;
+    const bool pipeline = wait.info.traffic == "pipeline";
+    if (wait.startNs < own.firstForwardNs) return pipeline ? IdleCause::PipelineFill : IdleCause::SlowerRank;
+    if (wait.startNs >= own.warmedUpNs && wait.startNs < own.firstBackwardNs) return IdleCause::PipelineFill;
+    return wait.startNs >= own.lastForwardEndNs ? IdleCause::PipelineDrain : IdleCause::SlowerRank;
+  }
+
+  /// Explains a wait by what the peer was doing meanwhile, and so on if the peer was itself waiting.
+  void follow(int peer, std::int64_t startNs, std::int64_t endNs, Blame blame, int chain) {
+    if (startNs >= endNs) return;
+    forEachStretch(stretches_[peer], startNs, endNs, [&](const Stretch& theirs) {
+      std::int64_t doneNs = theirs.startNs;
+      Blame found = blame;
+      if (theirs.kind == SpanKind::Compute && theirs.span->info.name.starts_with("encode")) {
+        found = {IdleCause::Encoder, peer};
+      } else if (theirs.kind == SpanKind::DataWait || theirs.kind == SpanKind::Checkpoint) {
+        found = {plainCause(theirs.kind), peer};
+      } else if (theirs.kind == SpanKind::Wait && chain < kLongestChain) {
+        if (const auto [next, arrivedNs] = awaited(peer, *theirs.span); next >= 0) {
+          const bool nextIsSlow = scheduleCause(peer, next, *theirs.span) == IdleCause::SlowerRank;
+          doneNs = std::clamp(arrivedNs, theirs.startNs, theirs.endNs);
+          follow(next, theirs.startNs, doneNs, nextIsSlow ? Blame{IdleCause::SlowerRank, next} : blame,
+                 chain + 1);
+        }
+      }
+      addIdle(doneNs, theirs.endNs, found);
+    });
+    addIdle(std::max(startNs, ranks_[peer].lostFromNs), endNs, blame);
+  }
+
+  void addIdle(std::int64_t startNs, std::int64_t endNs, Blame blame) {
+    if (startNs >= endNs) return;
+    std::vector<IdleRow>& idle = account_.idle;
+    const bool continues = !idle.empty() && idle.back().startNs + idle.back().durNs == startNs &&
+                           idle.back().cause == blame.cause && idle.back().peer == blame.peer;
+    if (!continues) idle.push_back({step_.step, account_.totals.rank, startNs, 0, blame.cause, blame.peer});
+    idle.back().durNs += endNs - startNs;
+  }
+
+  void noteWork(std::int64_t startNs, std::int64_t endNs) {
+    RankStepRow& totals = account_.totals;
+    const bool first = totals.firstWorkNs == totals.lastWorkNs;
+    totals.firstWorkNs = first ? startNs : std::min(totals.firstWorkNs, startNs);
+    totals.lastWorkNs = first ? endNs : std::max(totals.lastWorkNs, endNs);
+  }
+
+  const StepRow& step_;
+  std::span<const RankActivity> ranks_;
+  std::vector<std::vector<Stretch>> stretches_;
+  std::vector<Phases> phases_;
+  std::map<MeetingKey, Meeting> meetings_;
+  RankAccount account_;
+};
+
+}  // namespace
+
+std::vector<RankAccount> accountForStep(const StepRow& step, std::span<const RankActivity> ranks) {
+  StepAccountant accountant(step, ranks);
+  std::vector<RankAccount> accounts;
+  accounts.reserve(ranks.size());
+  for (int rank = 0; rank < std::ssize(ranks); ++rank) accounts.push_back(accountant.account(rank));
+  return accounts;
+}
+
+}  // namespace weft

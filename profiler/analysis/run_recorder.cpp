@@ -1,0 +1,86 @@
+#include "profiler/analysis/run_recorder.h"
+
+#include <utility>
+
+#include "profiler/analysis/idle_causes.h"
+
+namespace weft {
+
+RunRecorder::RunRecorder(RunWriter& writer)
+    : writer_(writer), activities_(static_cast<std::size_t>(writer.ranks())) {
+  for (int rank = 0; rank < writer.ranks(); ++rank)
+    ranks_.emplace_back(writer, rank, activities_[rank], news_);
+}
+
+std::optional<std::int64_t> RunRecorder::newestWholeStep() const {
+  std::optional<std::int64_t> byAll, byAnyGone;
+  for (const RankRecorder& rank : ranks_) {
+    if (rank.steps().empty()) {
+      if (rank.isGone()) continue;
+      return std::nullopt;
+    }
+    const std::int64_t newest = rank.steps().rbegin()->first;
+    if (rank.isGone())
+      byAnyGone = std::max(byAnyGone.value_or(newest), newest);
+    else
+      byAll = std::min(byAll.value_or(newest), newest);
+  }
+  return byAll ? byAll : byAnyGone;
+}
+
+std::optional<StepRow> RunRecorder::oldestStep() const {
+  std::optional<StepRow> step;
+  for (const RankRecorder& rank : ranks_) {
+    if (rank.steps().empty()) continue;
+    const StepResult& own = rank.steps().begin()->second;
+    if (!step || own.step < step->step) {
+      step = {own.step,         own.startNs, own.endNs,   own.loss,   own.gradNorm,
+              own.learningRate, own.tokens,  own.targets, own.skipped};
+    } else if (own.step == step->step) {
+      step->startNs = std::min(step->startNs, own.startNs);
+      step->endNs = std::max(step->endNs, own.endNs);
+    }
+  }
+  return step;
+}
+
+void RunRecorder::writeSteps(std::int64_t last) {
+  for (auto step = oldestStep(); step && step->step <= last; step = oldestStep()) {
+    if (latestStep_ && step->step <= latestStep_->step) {  // From a rank that was not waited for.
+      for (RankRecorder& rank : ranks_) rank.forget(*latestStep_);
+      continue;
+    }
+    // Steps follow each other without a gap or an overlap, so that every moment is counted once.
+    if (latestStep_) step->startNs = latestStep_->endNs;
+    step->endNs = std::max(step->endNs, step->startNs);
+    writer_.addStep(*step);
+    for (const RankAccount& account : accountForStep(*step, activities_)) {
+      writer_.addRankStep(account.totals);
+      for (const IdleRow& idle : account.idle) writer_.addIdle(idle);
+      for (const TimeRow& time : account.times) writer_.addTime(time);
+    }
+    for (RankRecorder& rank : ranks_) rank.forget(*step);
+    news_.steps.push_back(*step);
+    latestStep_ = step;
+  }
+}
+
+std::int64_t RunRecorder::lastTimeNs() const {
+  std::int64_t lastNs = 0;
+  for (const RankRecorder& rank : ranks_) lastNs = std::max(lastNs, rank.lastTimeNs());
+  return lastNs;
+}
+
+void RunRecorder::closeSpans() {
+  const std::int64_t lastNs = lastTimeNs();
+  for (RankRecorder& rank : ranks_) rank.closeSpans(lastNs);
+}
+
+Collector::News RunRecorder::takeNews() { return std::exchange(news_, {}); }
+
+void RunRecorder::log(const LogRow& line) {
+  writer_.addLog(line);
+  news_.logs.push_back(line);
+}
+
+}  // namespace weft

@@ -1,0 +1,35 @@
+#include "profiler/analysis/units.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <initializer_list>
+
+namespace weft {
+namespace {
+
+std::string scaled(double value, double base, std::initializer_list<const char*> units) {
+  if (!std::isfinite(value)) return "-";
+  const auto* unit = units.begin();
+  for (; std::abs(value) >= 999.5 && unit + 1 != units.end(); ++unit) value /= base;
+  const bool whole = unit == units.begin() && value == std::round(value);
+  int decimals = std::abs(value) < 9.995 ? 2 : 1;
+  if (whole || std::abs(value) >= 99.95) decimals = 0;
+  return fmt::format("{:.{}f}{}", value, decimals, *unit);
+}
+
+}  // namespace
+
+std::string durationText(double ns) { return scaled(ns, 1000, {" ns", " µs", " ms", " s"}); }
+
+std::string bytesText(double bytes) {
+  return scaled(bytes, 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB"});
+}
+
+std::string countText(double count) { return scaled(count, 1000, {"", " k", " M", " G", " T", " P"}); }
+
+std::string percentText(double fraction) {
+  return std::isfinite(fraction) ? fmt::format("{:.1f}%", 100 * fraction) : "-";
+}
+
+}  // namespace weft
