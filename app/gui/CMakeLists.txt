@@ -1,0 +1,5 @@
+if(WEFT_GUI)
+  add_executable(weft-gui main.cpp)
+  target_compile_definitions(weft-gui PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(weft-gui PRIVATE weft_qt fmt::fmt)
+endif()

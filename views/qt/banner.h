@@ -1,0 +1,24 @@
+#pragma once
+#include <QToolBar>
+
+class QLabel;
+class QPushButton;
+
+namespace weft {
+
+/// A strip across the window that says what went wrong, and can offer one way out. It never blocks.
+class Banner : public QToolBar {
+  Q_OBJECT
+public:
+  Banner();
+  void showProblem(const QString& message, const QString& offer = {});
+
+signals:
+  void offerAccepted();
+
+private:
+  QLabel* message_;
+  QPushButton* offer_;
+};
+
+}  // namespace weft

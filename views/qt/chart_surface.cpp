@@ -1,0 +1,89 @@
+#include "views/qt/chart_surface.h"
+
+#include <QOpenGLWidget>
+#include <QPainter>
+
+#include "views/imgui/imgui_canvas.h"
+#include "views/qt/gl_renderer.h"
+#include "views/qt/scene_painter.h"
+
+namespace weft {
+namespace {
+
+class ImGuiSurface final : public QOpenGLWidget, public ChartSurface {
+public:
+  ImGuiSurface(ChartView& view, QWidget* parent) : QOpenGLWidget(parent), view_(view) {}
+  ~ImGuiSurface() override {
+    disconnect(contextEnding_);
+    dropRenderer();
+  }
+
+  QWidget& widget() override { return *this; }
+
+  // ImGui reads input once a frame, so a quick click would be lost between two paints.
+  void mouse(const MouseState& state) override {
+    mouse_ = state;
+    if (canvas_) frame();
+    mouse_.wheelNotches = 0;
+  }
+
+private:
+  // Floating a dock gives the widget a new context.
+  void initializeGL() override {
+    contextEnding_ =
+        connect(context(), &QOpenGLContext::aboutToBeDestroyed, this, [this] { dropRenderer(); });
+  }
+
+  void paintGL() override {
+    const auto pixelRatio = static_cast<float>(devicePixelRatio());
+    if (!canvas_ || canvas_->pixelRatio() != pixelRatio) {
+      canvas_ = std::make_unique<ImGuiCanvas>(pixelRatio);
+      renderer_.reset();
+    }
+    if (!renderer_) renderer_ = std::make_unique<GlRenderer>(canvas_->fontAtlas());
+    renderer_->render(frame());
+  }
+
+  const ImDrawData& frame() {
+    return canvas_->frame(view_, {static_cast<float>(width()), static_cast<float>(height())}, mouse_, theme);
+  }
+
+  void dropRenderer() {
+    makeCurrent();
+    renderer_.reset();
+    doneCurrent();
+  }
+
+  ChartView& view_;
+  MouseState mouse_;
+  std::unique_ptr<ImGuiCanvas> canvas_;
+  std::unique_ptr<GlRenderer> renderer_;
+  QMetaObject::Connection contextEnding_;
+};
+
+class RasterSurface final : public QWidget, public ChartSurface {
+public:
+  RasterSurface(ChartView& view, QWidget* parent) : QWidget(parent), view_(view) {
+    setAttribute(Qt::WA_OpaquePaintEvent);
+  }
+
+  QWidget& widget() override { return *this; }
+  void mouse(const MouseState& state) override { view_.mouse(state); }
+
+private:
+  void paintEvent(QPaintEvent* /*event*/) override {
+    QPainter painter(this);
+    painter.fillRect(rect(), qtColorOf(Ink::Background, theme));
+    paintScene(painter, view_.scene(), theme);
+    paintScene(painter, view_.overlay(), theme);
+  }
+
+  ChartView& view_;
+};
+
+}  // namespace
+
+ChartSurface* makeImGuiSurface(ChartView& view, QWidget* parent) { return new ImGuiSurface(view, parent); }
+ChartSurface* makeRasterSurface(ChartView& view, QWidget* parent) { return new RasterSurface(view, parent); }
+
+}  // namespace weft

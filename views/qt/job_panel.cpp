@@ -1,0 +1,242 @@
+#include "views/qt/job_panel.h"
+
+#include <QAction>
+#include <QBoxLayout>
+#include <QDateTime>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QSpinBox>
+#include <algorithm>
+
+#include "views/qt/layout_editor.h"
+#include "views/qt/widgets.h"
+
+namespace weft {
+namespace {
+
+constexpr int kPollMs = 250, kDefaultTrialSteps = 8;
+
+QAction* makeAction(QObject* parent, const char* name, const QString& text, const QKeySequence& keys,
+                    const QString& help) {
+  auto* action = named(new QAction(text, parent), name);
+  action->setShortcut(keys);
+  action->setToolTip(QString("%1 (%2)").arg(help, keys.toString(QKeySequence::NativeText)));
+  return action;
+}
+
+QString layoutText(const Job& job) { return qtText(describeLayout(job.layout)); }
+
+std::filesystem::path freshRunFile(const std::filesystem::path& folder, const std::filesystem::path& job) {
+  return folder / (job.stem().string() +
+                   QDateTime::currentDateTime().toString("-yyyyMMdd-HHmmss").toStdString() + ".weft");
+}
+
+QLabel* wrapping(QLabel* label) {
+  label->setWordWrap(true);
+  label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+  return label;
+}
+
+}  // namespace
+
+QPushButton* buttonFor(QAction* action) {
+  auto* button = named(new QPushButton(action->text()), action->objectName() + "Button");
+  button->setToolTip(action->toolTip());
+  button->setEnabled(action->isEnabled());
+  QObject::connect(button, &QPushButton::clicked, action, &QAction::trigger);
+  QObject::connect(action, &QAction::enabledChanged, button, &QWidget::setEnabled);
+  return button;
+}
+
+JobPanel::JobPanel(std::filesystem::path runsFolder, WorkerOptions workers)
+    : startAction(makeAction(this, "start", tr("Start"), Qt::Key_F5,
+                             tr("Train, going on from where the job stopped"))),
+      stopAction(
+          makeAction(this, "stop", tr("Stop"), Qt::SHIFT | Qt::Key_F5, tr("Stop at the end of this step"))),
+      relaunchAction(makeAction(this, "relaunch", tr("Relaunch"), Qt::CTRL | Qt::Key_R,
+                                tr("Stop at the end of this step, and go on under the edited layout"))),
+      trialAction(makeAction(
+          this, "trial", tr("Trial"), Qt::CTRL | Qt::Key_T,
+          tr("Run the same steps under the current, kept and edited layouts, without advancing the job"))),
+      runsFolder_(std::move(runsFolder)),
+      workers_(std::move(workers)),
+      editor_(new LayoutEditor),
+      title_(wrapping(
+          named(plainLabel(tr("No job is open. Open a .toml file with Ctrl+O."), "muted"), "jobTitle"))),
+      verdict_(wrapping(named(plainLabel({}, "heading"), "layoutVerdict"))),
+      trialList_(wrapping(named(plainLabel({}, "muted"), "trialList"))),
+      revert_(named(new QPushButton(tr("Revert")), "revertButton")),
+      keep_(named(new QPushButton(tr("Keep for trial")), "keepButton")),
+      forget_(named(new QPushButton(tr("Clear")), "forgetButton")),
+      trialSteps_(named(new QSpinBox, "trialSteps")) {
+  auto* scroller = new QScrollArea;
+  scroller->setWidget(editor_);
+  scroller->setWidgetResizable(true);
+  scroller->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+  title_->setContentsMargins(10, 6, 10, 0);
+  auto* column = new QVBoxLayout(this);
+  column->setContentsMargins(0, 0, 0, 0);
+  column->setSpacing(0);
+  column->addWidget(title_);
+  column->addWidget(scroller, 1);
+  column->addWidget(makeControls());
+
+  const auto launch = [this] { request([&](JobController& job) { return job.launch(editor_->source()); }); };
+  connect(startAction, &QAction::triggered, this, launch);
+  connect(relaunchAction, &QAction::triggered, this, launch);
+  connect(trialAction, &QAction::triggered, this, [this] {
+    request([&](JobController& job) { return job.trial(candidates(), trialSteps_->value()); });
+  });
+  connect(stopAction, &QAction::triggered, this, [this] {
+    controller_->requestStop();
+    poll();
+  });
+  connect(revert_, &QPushButton::clicked, this, [this] { editor_->reset(); });
+  connect(keep_, &QPushButton::clicked, this, [this] {
+    kept_.push_back(editor_->source());
+    editor_->reset();
+  });
+  connect(forget_, &QPushButton::clicked, this, [this] {
+    kept_.clear();
+    updateControls();
+  });
+  connect(editor_, &LayoutEditor::edited, this, &JobPanel::updateControls);
+  connect(&timer_, &QTimer::timeout, this, &JobPanel::poll);
+  updateControls();
+}
+
+QWidget* JobPanel::makeControls() {
+  trialSteps_->setRange(2, 1000);
+  trialSteps_->setValue(kDefaultTrialSteps);
+  trialSteps_->setSuffix(tr(" steps"));
+  trialSteps_->setToolTip(tr("How many steps a trial runs under each layout"));
+  revert_->setToolTip(tr("Go back to the current layout"));
+  keep_->setToolTip(tr("Add this layout to the trial, and go on to edit another"));
+  forget_->setToolTip(tr("Drop the kept layouts"));
+  QPushButton* relaunch = buttonFor(relaunchAction);
+  relaunch->setProperty("role", "primary");
+
+  auto* controls = named(new QFrame, "jobControls");
+  auto* grid = new QGridLayout(controls);
+  grid->setContentsMargins(10, 8, 10, 8);
+  grid->addWidget(verdict_, 0, 0, 1, 2);
+  grid->addWidget(relaunch, 1, 0);
+  grid->addWidget(revert_, 1, 1);
+  grid->addWidget(buttonFor(trialAction), 2, 0);
+  grid->addWidget(trialSteps_, 2, 1);
+  grid->addWidget(keep_, 3, 0);
+  grid->addWidget(forget_, 3, 1);
+  grid->addWidget(trialList_, 4, 0, 1, 2);
+  return controls;
+}
+
+void JobPanel::setJob(const JobSource& source) {
+  if (busy())
+    throw std::invalid_argument("A job is running. Stop it before opening " + source.file.string() + ".");
+  reference_ = source.resolve();
+  referenceSource_ = source;
+  controller_.reset();
+  state_ = {};
+  announced_ = 0;
+  kept_.clear();
+  title_->setText(qtPath(source.file.filename()));
+  title_->setToolTip("<qt>" + richText(source.file.string()));
+  editor_->setJob(source);
+}
+
+void JobPanel::propose(const std::vector<std::string>& overrides) { editor_->reset(overrides); }
+
+void JobPanel::resumePrevious() {
+  revertOnNextRun_ = true;
+  request([](JobController& job) { return job.resumePrevious(); });
+}
+
+void JobPanel::kill() {
+  if (controller_) controller_->kill();
+}
+
+void JobPanel::request(const std::function<bool(JobController&)>& ask) {
+  std::error_code error;
+  create_directories(runsFolder_, error);
+  if (error) {
+    emit problem(tr("Cannot create %1 for run files: %2. Name another folder with --runs.")
+                     .arg(qtPath(runsFolder_), qtText(error.message())),
+                 {});
+    return;
+  }
+  if (!controller_)
+    controller_ = std::make_unique<JobController>(
+        ControllerOptions{.runFile = freshRunFile(runsFolder_, referenceSource_.file), .workers = workers_});
+  if (!ask(*controller_)) return;
+  state_.error.clear();
+  emit requested();
+  timer_.start(kPollMs);
+  poll();
+}
+
+std::vector<JobSource> JobPanel::candidates() const {
+  std::vector<JobSource> sources{referenceSource_};
+  std::vector<Layout> layouts{reference_.value_or(Job{}).layout};
+  const auto add = [&](const JobSource& source, const Layout& layout) {
+    if (std::ranges::find(layouts, layout) != layouts.end()) return;
+    sources.push_back(source);
+    layouts.push_back(layout);
+  };
+  for (const JobSource& source : kept_) add(source, source.resolve().layout);
+  if (editor_->job()) add(editor_->source(), editor_->job()->layout);
+  return sources;
+}
+
+void JobPanel::poll() {
+  const ControllerState before = std::exchange(state_, controller_->state());
+  if (!busy()) timer_.stop();
+  announceRuns();
+  if (!state_.error.empty() &&
+      (state_.error != before.error || state_.previousLayout != before.previousLayout))
+    emit problem(qtText(state_.error), qtText(state_.previousLayout));
+  if (state_.phase != before.phase) updateControls();
+  emit progressed();
+}
+
+void JobPanel::announceRuns() {
+  for (; announced_ < state_.runs.size(); ++announced_) {
+    const RunRecord& run = state_.runs[announced_];
+    if (!run.status.hasRunFile && !run.status.ended()) return;
+    if (!run.status.hasRunFile) continue;
+    if (run.trial == 0) {
+      referenceSource_ = run.source;
+      reference_ = run.source.resolve();
+      editor_->setReference(*reference_);
+      if (std::exchange(revertOnNextRun_, false)) editor_->reset();
+    }
+    emit runBegan(announced_);
+  }
+}
+
+void JobPanel::updateControls() {
+  const std::optional<Job>& job = editor_->job();
+  const bool changed = job && reference_ && job->layout != reference_->layout;
+  const bool hasRun = std::ranges::any_of(state_.runs, [](const RunRecord& run) { return run.trial == 0; });
+  const std::size_t layouts = reference_ ? candidates().size() : 0;
+  startAction->setEnabled(job && !busy());
+  stopAction->setEnabled(busy());
+  relaunchAction->setEnabled(changed && hasRun && state_.ready());
+  trialAction->setEnabled(job && layouts > 1 && state_.ready());
+  revert_->setEnabled(reference_ && (changed || !job));
+  keep_->setEnabled(changed);
+  forget_->setEnabled(!kept_.empty());
+
+  setStyleProperty(*verdict_, "role", job ? "heading" : "problem");
+  if (job)
+    verdict_->setText(QString("%1 rank%2: %3")
+                          .arg(QString::number(job->layout.ranks()), job->layout.ranks() == 1 ? "" : "s",
+                               layoutText(*job)));
+  else
+    verdict_->setText(reference_ ? tr("This layout cannot run; see the fields above.") : "");
+  QStringList lines;
+  for (const JobSource& source : kept_) lines << tr("Kept: %1").arg(layoutText(source.resolve()));
+  trialList_->setText(lines.join('\n'));
+  trialList_->setVisible(!lines.empty());
+}
+
+}  // namespace weft

@@ -1,0 +1,75 @@
+#pragma once
+#include <QTimer>
+#include <QWidget>
+#include <memory>
+
+#include "profiler/session/job_controller.h"
+
+class QAction;
+class QLabel;
+class QPushButton;
+class QSpinBox;
+
+namespace weft {
+
+class LayoutEditor;
+
+/// The layout editor, and the controls that start, stop, relaunch and try its job.
+class JobPanel : public QWidget {
+  Q_OBJECT
+public:
+  /// Run files go into `runsFolder`, named after the job and the time.
+  JobPanel(std::filesystem::path runsFolder, WorkerOptions workers);
+
+  /// Throws std::invalid_argument for a bad job, or while another runs.
+  void setJob(const JobSource& source);
+  /// Puts "KEY=VALUE" overrides into the editor, on top of the layout that runs.
+  void propose(const std::vector<std::string>& overrides);
+  void resumePrevious();
+  void kill();
+
+  bool busy() const { return state_.phase != ControllerPhase::Idle; }
+  /// Whether the weights outlive the window.
+  bool keepsCheckpoints() const { return reference_ && !reference_->checkpoint.dir.empty(); }
+  const ControllerState& state() const { return state_; }
+
+  QAction *const startAction, *const stopAction, *const relaunchAction, *const trialAction;
+
+signals:
+  /// The file of `state().runs[index]` can now be opened.
+  void runBegan(std::size_t index);
+  void progressed();
+  /// A request was accepted, so an earlier problem is history.
+  void requested();
+  /// `previousLayout` is what resumePrevious would go back to, if anything.
+  void problem(const QString& message, const QString& previousLayout);
+
+private:
+  QWidget* makeControls();
+  void request(const std::function<bool(JobController&)>& ask);
+  std::vector<JobSource> candidates() const;
+  void poll();
+  void announceRuns();
+  void updateControls();
+
+  std::filesystem::path runsFolder_;
+  WorkerOptions workers_;
+  LayoutEditor* editor_;
+  QLabel *title_, *verdict_, *trialList_;
+  QPushButton *revert_, *keep_, *forget_;
+  QSpinBox* trialSteps_;
+  QTimer timer_;
+
+  JobSource referenceSource_;  ///< What runs, or last ran.
+  std::optional<Job> reference_;
+  std::vector<JobSource> kept_;
+  std::unique_ptr<JobController> controller_;
+  ControllerState state_;
+  std::size_t announced_ = 0;
+  bool revertOnNextRun_ = false;
+};
+
+/// A button that shows and triggers `action`.
+QPushButton* buttonFor(QAction* action);
+
+}  // namespace weft

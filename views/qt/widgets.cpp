@@ -1,0 +1,125 @@
+#include "views/qt/widgets.h"
+
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QFile>
+#include <QGuiApplication>
+#include <QStyle>
+
+#include "views/qt/scene_painter.h"
+#include "views/scene/text.h"
+
+namespace weft {
+namespace {
+
+constexpr const char* kStyleSheet = R"(
+QMainWindow::separator { background: @grid; width: 4px; height: 4px; }
+QMainWindow::separator:hover { background: @accent; }
+QToolBar { background: @panel; border: none; border-bottom: 1px solid @grid; padding: 3px 6px; spacing: 6px; }
+QToolBar#banner { padding: 0; }
+QDockWidget::title { background: @panel; padding: 5px 8px; }
+QDockWidget > QWidget, #fields { background: @page; }
+QTabBar::tab { background: @panel; color: @muted; padding: 5px 12px; border-bottom: 2px solid @panel; }
+QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
+QTextBrowser, QPlainTextEdit, QScrollArea { border: none; }
+QLineEdit { border: 1px solid @axis; border-radius: 3px; padding: 2px 3px; background: @page; }
+QLineEdit:focus { border-color: @accent; }
+QComboBox QLineEdit, QSpinBox QLineEdit { border: none; padding: 0; }
+QLineEdit[invalid="true"] { border-color: @bad; }
+QPushButton { border: 1px solid @axis; border-radius: 4px; padding: 4px 12px; background: @page; }
+QPushButton:hover, QPushButton:focus { border-color: @accent; }
+QPushButton:pressed { background: @grid; }
+QPushButton:checked { border-color: @accent; color: @accent; }
+QPushButton[role="primary"] { background: @accent; border-color: @accent; color: @page; font-weight: bold; }
+QPushButton:disabled { background: @panel; border-color: @grid; color: @axis; }
+QLabel[role="muted"] { color: @muted; }
+QLabel[role="heading"] { font-weight: bold; }
+QLabel[role="figure"] { font-size: 17px; font-weight: bold; }
+QLabel[role="problem"] { color: @bad; }
+QLabel[edited="true"] { color: @accent; font-weight: bold; }
+#bannerFrame { background: @page; border-left: 4px solid @bad; }
+#jobControls { border-top: 1px solid @grid; }
+QProgressBar { border: none; background: @grid; border-radius: 3px; max-height: 6px; }
+QProgressBar::chunk { background: @accent; border-radius: 3px; }
+QStatusBar::item { border: none; }
+)";
+
+QPalette paletteOf(Theme theme) {
+  const auto color = [&](Ink ink) { return qtColorOf(ink, theme); };
+  QPalette palette(color(Ink::Panel), color(Ink::Panel));
+  for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText}) {
+    palette.setColor(role, color(Ink::Text));
+    palette.setColor(QPalette::Disabled, role, color(Ink::Axis));
+  }
+  palette.setColor(QPalette::Base, color(Ink::Background));
+  palette.setColor(QPalette::PlaceholderText, color(Ink::Muted));
+  palette.setColor(QPalette::Highlight, color(Ink::Accent));
+  palette.setColor(QPalette::HighlightedText, color(Ink::Background));
+  palette.setColor(QPalette::Link, color(Ink::Accent));
+  return palette;
+}
+
+}  // namespace
+
+QString qtText(std::string_view text) { return QString::fromStdString(printable(text)); }
+QString richText(std::string_view text) { return qtText(text).toHtmlEscaped(); }
+
+QString qtPath(const std::filesystem::path& path) { return QFile::decodeName(path.c_str()); }
+std::filesystem::path stdPath(const QString& path) { return QFile::encodeName(path).toStdString(); }
+
+QLabel* plainLabel(const QString& text, const char* role) {
+  auto* label = new QLabel;
+  label->setTextFormat(Qt::PlainText);
+  label->setText(text);
+  label->setProperty("role", role);
+  return label;
+}
+
+void setStyleProperty(QWidget& widget, const char* name, const QVariant& value) {
+  if (widget.property(name) == value) return;
+  widget.setProperty(name, value);
+  widget.style()->unpolish(&widget);
+  widget.style()->polish(&widget);
+}
+
+void stackUnderChoice(QWidget& panel, const QString& label, QComboBox* choice, QWidget* content) {
+  choice->setAccessibleName(label);
+  choice->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+  choice->setMinimumWidth(90);
+  auto* row = new QHBoxLayout;
+  row->setContentsMargins(10, 4, 10, 0);
+  row->setSpacing(6);
+  row->addWidget(plainLabel(label, "muted"));
+  row->addWidget(choice);
+  row->addStretch();
+  auto* column = new QVBoxLayout(&panel);
+  column->setContentsMargins(0, 0, 0, 0);
+  column->setSpacing(0);
+  column->addLayout(row);
+  column->addWidget(content, 1);
+}
+
+Theme desktopTheme() {
+  return QGuiApplication::palette().window().color().lightnessF() < 0.5F ? Theme::Dark : Theme::Light;
+}
+
+void applyTheme(QWidget& window, Theme theme) {
+  QString sheet = kStyleSheet;
+  for (const auto& [name, ink] : {std::pair{"@page", Ink::Background},
+                                  {"@panel", Ink::Panel},
+                                  {"@grid", Ink::Grid},
+                                  {"@axis", Ink::Axis},
+                                  {"@muted", Ink::Muted},
+                                  {"@text", Ink::Text},
+                                  {"@accent", Ink::Accent},
+                                  {"@bad", Ink::Bad}})
+    sheet.replace(name, qtColorOf(ink, theme).name());
+  // A style sheet keeps children from inheriting the palette, and restores their old one when it goes.
+  window.setStyleSheet({});
+  const QPalette palette = paletteOf(theme);
+  window.setPalette(palette);
+  for (QWidget* child : window.findChildren<QWidget*>()) child->setPalette(palette);
+  window.setStyleSheet(sheet);
+}
+
+}  // namespace weft

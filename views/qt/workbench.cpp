@@ -1,0 +1,237 @@
+#include "views/qt/workbench.h"
+
+#include <QAction>
+#include <QCloseEvent>
+#include <QComboBox>
+#include <QFile>
+#include <QMessageBox>
+#include <QMimeData>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QSettings>
+#include <QStatusBar>
+
+#include "views/qt/banner.h"
+#include "views/qt/comparison_view.h"
+#include "views/qt/findings_view.h"
+#include "views/qt/job_panel.h"
+#include "views/qt/run_views.h"
+#include "views/qt/widgets.h"
+#include "views/report/report.h"
+#include "views/scene/figures.h"
+
+namespace weft {
+namespace {
+
+/// Raise it when docks are added or renamed, so that older saved arrangements are dropped.
+constexpr int kDockVersion = 1;
+constexpr int kMessageMs = 8000;
+
+}  // namespace
+
+bool looksLikeRunFile(const std::filesystem::path& file) {
+  const QByteArray magic = "SQLite format 3";
+  QFile content(qtPath(file));
+  std::error_code absent;
+  return content.fileName().endsWith(".weft", Qt::CaseInsensitive) ||
+         (is_regular_file(file, absent) && content.open(QFile::ReadOnly) &&
+          content.read(magic.size()) == magic);
+}
+
+Workbench::Workbench(WorkbenchOptions options)
+    : views_(new RunViews(options.renderer, this)),
+      job_(new JobPanel(std::move(options.runsFolder), std::move(options.workers))),
+      comparison_(new ComparisonView(options.renderer)),
+      banner_(new Banner),
+      runs_(named(new QComboBox, "runs")),
+      status_(named(plainLabel(), "status")),
+      progress_(new QProgressBar),
+      exportAction_(named(new QAction(tr("&Export Report…"), this), "export")),
+      darkAction_(named(new QAction(tr("&Dark Theme"), this), "dark")) {
+  setWindowTitle("Weft");
+  setAcceptDrops(true);
+  resize(1440, 900);
+  addDocks();
+  addToolBars();
+  addMenus();
+  setTheme(desktopTheme());
+  arrangeDocks();
+
+  const auto showProblem = [this](const QString& message) { banner_->showProblem(message); };
+  connect(views_, &RunViews::failed, this, showProblem);
+  connect(&exports_, &BackgroundQueue::failed, this, showProblem);
+  connect(views_, &RunViews::infoLoaded, this, &Workbench::showInfo);
+  connect(views_->findings, &FindingsView::remedyChosen, this,
+          [this](const std::vector<std::string>& changes) {
+            job_->propose(changes);
+            raiseDock("layoutDock");
+          });
+  connect(job_, &JobPanel::runBegan, this, &Workbench::showBegunRun);
+  connect(job_, &JobPanel::progressed, this, &Workbench::showProgress);
+  connect(job_, &JobPanel::requested, banner_, &QWidget::hide);
+  connect(job_, &JobPanel::problem, this, [this](const QString& message, const QString& previous) {
+    banner_->showProblem(message, previous.isEmpty() ? QString() : tr("Resume with %1").arg(previous));
+  });
+  connect(banner_, &Banner::offerAccepted, job_, &JobPanel::resumePrevious);
+  connect(runs_, &QComboBox::activated, this,
+          [this] { showRun(stdPath(runs_->currentData().toString()), {}); });
+  connect(comparison_, &ComparisonView::baselineChosen, this,
+          [this](const std::filesystem::path& file) { comparison_->compare({file, views_->file()}); });
+}
+
+void Workbench::openJob(const JobSource& source) {
+  job_->setJob(source);
+  views_->findings->setCanEdit(true);
+  raiseDock("layoutDock");
+  if (views_->file().empty()) setWindowTitle(qtPath(source.file.filename()) + " – Weft");
+}
+
+void Workbench::openRun(const std::filesystem::path& file) {
+  const std::filesystem::path before = views_->file(), opened = absolute(file).lexically_normal();
+  showRun(opened, qtPath(opened.filename()));
+  awaitsParent_ = before.empty();
+  if (before.empty() || before == opened) return;
+  comparison_->compare({before, opened});
+  raiseDock("comparisonDock");
+}
+
+void Workbench::openFile(const std::filesystem::path& file) {
+  banner_->hide();
+  try {
+    if (looksLikeRunFile(file))
+      openRun(file);
+    else
+      openJob(loadJobSource(file));
+  } catch (const std::exception& error) {
+    banner_->showProblem(qtText(error.what()));
+  }
+}
+
+void Workbench::startJob() { job_->startAction->trigger(); }
+
+void Workbench::exportReport(const std::filesystem::path& output) {
+  ReportOptions options{.dark = theme_ == Theme::Dark};
+  if (const std::optional<StepRange> steps = views_->shownSteps()) {
+    options.firstStep = steps->first;
+    options.lastStep = steps->last;
+  }
+  options.baseline = comparison_->baselineOf(views_->file());
+  exports_.submit([this, run = views_->file(), output, options] {
+    writeReport(run, output, options);
+    return [this, output] { statusBar()->showMessage(tr("Wrote %1").arg(qtPath(output)), kMessageMs); };
+  });
+}
+
+void Workbench::stopAndClose() {
+  if (std::exchange(closing_, true)) job_->kill();
+  job_->stopAction->trigger();
+  if (!job_->busy()) close();
+}
+
+void Workbench::setTheme(Theme theme) {
+  theme_ = theme;
+  darkAction_->setChecked(theme == Theme::Dark);
+  applyTheme(*this, theme);
+  views_->setTheme(theme);
+  comparison_->setTheme(theme);
+}
+
+void Workbench::saveSettings(QSettings& settings) const {
+  settings.setValue("geometry", saveGeometry());
+  settings.setValue("docks", saveState(kDockVersion));
+  if (theme_ == desktopTheme())
+    settings.remove("dark");
+  else
+    settings.setValue("dark", theme_ == Theme::Dark);
+}
+
+void Workbench::restoreSettings(const QSettings& settings) {
+  restoreGeometry(settings.value("geometry").toByteArray());
+  restoreState(settings.value("docks").toByteArray(), kDockVersion);
+  banner_->hide();
+  if (settings.contains("dark")) setTheme(settings.value("dark").toBool() ? Theme::Dark : Theme::Light);
+}
+
+void Workbench::closeEvent(QCloseEvent* event) {
+  event->setAccepted(!job_->busy());
+  if (event->isAccepted() || findChild<QMessageBox*>("closeQuestion") != nullptr) return;
+  auto* question = named(new QMessageBox(QMessageBox::Question, "Weft", tr("The job is still running."),
+                                         QMessageBox::Cancel, this),
+                         "closeQuestion");
+  question->setAttribute(Qt::WA_DeleteOnClose);
+  question->setInformativeText(job_->keepsCheckpoints()
+                                   ? tr("Stopping finishes this step and saves a checkpoint. Killing loses "
+                                        "the steps since the last one.")
+                                   : tr("It has no checkpoint.dir, so its weights are lost when the window "
+                                        "closes. Its run files stay."));
+  QPushButton* stop =
+      named(question->addButton(tr("Stop and Close"), QMessageBox::AcceptRole), "stopAndCloseButton");
+  QPushButton* kill = question->addButton(tr("Kill and Close"), QMessageBox::DestructiveRole);
+  question->setDefaultButton(QMessageBox::Cancel);
+  connect(question, &QMessageBox::buttonClicked, this, [this, stop, kill](QAbstractButton* button) {
+    if (button != stop && button != kill) return;
+    closing_ = button == kill;
+    stopAndClose();
+  });
+  question->open();
+}
+
+void Workbench::dragEnterEvent(QDragEnterEvent* event) { event->setAccepted(event->mimeData()->hasUrls()); }
+
+void Workbench::dropEvent(QDropEvent* event) {
+  for (const QUrl& url : event->mimeData()->urls())
+    if (url.isLocalFile()) openFile(stdPath(url.toLocalFile()));
+}
+
+void Workbench::showRun(const std::filesystem::path& file, const QString& title) {
+  if (runs_->findData(qtPath(file)) < 0) {
+    runs_->addItem(title, qtPath(file));
+    runs_->setItemData(runs_->count() - 1, "<qt>" + richText(file.string()), Qt::ToolTipRole);
+    comparison_->addChoice(title, file);
+  }
+  runs_->setCurrentIndex(runs_->findData(qtPath(file)));
+  runs_->setEnabled(true);
+  exportAction_->setEnabled(true);
+  setWindowTitle(qtPath(file.filename()) + " – Weft");
+  awaitsParent_ = false;
+  views_->open(file);
+}
+
+void Workbench::showBegunRun(std::size_t index) {
+  const std::vector<RunRecord>& runs = job_->state().runs;
+  const RunRecord& run = runs.at(index);
+  const QString kind =
+      run.trial > 0 ? tr("Trial %1").arg(run.trial) : tr("From step %1").arg(run.status.firstStep);
+  showRun(run.file, kind + ": " + qtText(shortName(run.label)));
+
+  // A run that merely goes on, as after a trial, leaves the comparison as it is.
+  std::vector<std::filesystem::path> compared;
+  if (run.trial == 0 && !run.parent.empty() && !run.changes.empty()) compared = {run.parent, run.file};
+  for (std::size_t i = 0; run.trial > 0 && i <= index; ++i)
+    if (runs[i].trial == run.trial && runs[i].status.hasRunFile) compared.push_back(runs[i].file);
+  if (compared.size() < 2) return;
+  comparison_->compare(std::move(compared));
+  raiseDock("comparisonDock");
+}
+
+void Workbench::showInfo(const RunInfo& info) {
+  if (info.origin == RunOrigin::Predicted)
+    setWindowTitle(qtPath(views_->file().filename()) + tr(" (predicted) – Weft"));
+  if (!job_->busy() && job_->state().runs.empty())
+    status_->setText(qtText(runTitle(info, "The run")) + ": " + qtText(toString(info.state)));
+  std::error_code absent;
+  if (std::exchange(awaitsParent_, false) && std::filesystem::exists(info.parent, absent))
+    comparison_->compare({info.parent, views_->file()});
+}
+
+void Workbench::showProgress() {
+  const ControllerState& state = job_->state();
+  status_->setText(qtText(state.activity));
+  const SessionStatus* run = state.runs.empty() ? nullptr : &state.runs.back().status;
+  progress_->setVisible(job_->busy() && run != nullptr && run->totalSteps > 0);
+  if (run != nullptr && run->totalSteps > 0)
+    progress_->setValue(static_cast<int>(100 * run->nextStep / run->totalSteps));
+  if (closing_ && !job_->busy()) close();
+}
+
+}  // namespace weft

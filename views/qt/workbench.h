@@ -1,0 +1,87 @@
+#pragma once
+#include <QMainWindow>
+#include <filesystem>
+
+#include "profiler/session/session.h"
+#include "storage/run/run_types.h"
+#include "views/qt/background_queue.h"
+#include "views/qt/chart_widget.h"
+
+class QComboBox;
+class QLabel;
+class QProgressBar;
+class QSettings;
+
+namespace weft {
+
+class Banner;
+class ComparisonView;
+class JobPanel;
+class RunViews;
+
+struct WorkbenchOptions {
+  std::filesystem::path runsFolder;  ///< For the run files of jobs started here; made when first needed.
+  WorkerOptions workers;
+  Renderer renderer = Renderer::Raster;
+};
+
+/// The main window: one job to edit and run, and the runs to look at. Nothing in it waits for a job or a
+/// query.
+class Workbench : public QMainWindow {
+  Q_OBJECT
+public:
+  explicit Workbench(WorkbenchOptions options);
+
+  /// Throws std::invalid_argument for a bad job, or while another runs.
+  void openJob(const JobSource& source);
+  /// Shows a run, and compares it with the one that it continues, or else with the one shown until now.
+  void openRun(const std::filesystem::path& file);
+  /// Opens a job or a run, and shows any problem in the window.
+  void openFile(const std::filesystem::path& file);
+  void startJob();
+  /// Writes a report of the run and steps on show, in the background.
+  void exportReport(const std::filesystem::path& output);
+  /// Closes without asking, once a running job has stopped at a step boundary. A second call kills the job.
+  void stopAndClose();
+
+  void setTheme(Theme theme);
+  void saveSettings(QSettings& settings) const;
+  void restoreSettings(const QSettings& settings);
+
+protected:
+  void closeEvent(QCloseEvent* event) override;
+  void dragEnterEvent(QDragEnterEvent* event) override;
+  void dropEvent(QDropEvent* event) override;
+
+private:
+  // In workbench_chrome.cpp.
+  void addDocks();
+  void arrangeDocks();
+  void addToolBars();
+  void addMenus();
+  void raiseDock(const char* name);
+  void askForFiles();
+  void askForReportName();
+
+  void showRun(const std::filesystem::path& file, const QString& title);
+  void showBegunRun(std::size_t index);
+  void showInfo(const RunInfo& info);
+  void showProgress();
+
+  RunViews* views_;
+  JobPanel* job_;
+  ComparisonView* comparison_;
+  Banner* banner_;
+  QComboBox* runs_;
+  QLabel* status_;
+  QProgressBar* progress_;
+  QAction *exportAction_, *darkAction_;
+  Theme theme_ = Theme::Light;
+  bool closing_ = false, awaitsParent_ = false;
+  BackgroundQueue exports_;
+};
+
+/// Whether a file is to be opened as a run, going by its first bytes, or else its name.
+bool looksLikeRunFile(const std::filesystem::path& file);
+
+}  // namespace weft
