@@ -54,15 +54,25 @@ void readFiles(simdjson::dom::element value, std::string_view key, std::vector<s
                        kMaxMediaInSample));
 }
 
+std::string syntaxFault(std::string_view line, simdjson::error_code error) {
+  if (error == simdjson::UTF8_ERROR) return "This line is not UTF-8. Save the manifest as UTF-8.";
+  if (line.starts_with('['))
+    return "This is a JSON array, and a manifest has one object on each line. Convert it with: jq -c '.[]'";
+  if (!line.starts_with('{'))
+    return fmt::format("This line starts `{:.20}` and not with {{. Remove all lines but samples, such as {}",
+                       line, kExample);
+  if (line.find("}\r") != std::string_view::npos)
+    return "Lines end with CR alone. Save the manifest with LF or CRLF.";
+  if (line.ends_with("},") || line.ends_with(",}") || line.ends_with(", }"))
+    return "This line has a comma too many at its end. Remove it.";
+  return fmt::format("This line is not one whole JSON object ({}). Write each sample on one line, as in {}",
+                     simdjson::error_message(error), kExample);
+}
+
 Fields readFields(simdjson::dom::parser& parser, std::string_view line) {
   simdjson::dom::object object;
   const simdjson::error_code error = parser.parse(line.data(), line.size()).get(object);
-  if (error == simdjson::UTF8_ERROR) refuse("This line is not UTF-8. Save the manifest as UTF-8.");
-  if (line.starts_with('['))
-    refuse("This is a JSON array, and a manifest has one object on each line. Convert it with: jq -c '.[]'");
-  if (error != simdjson::SUCCESS)
-    refuse(fmt::format("This line is not one whole JSON object ({}). Write each sample on one line, as in {}",
-                       simdjson::error_message(error), kExample));
+  if (error != simdjson::SUCCESS) refuse(syntaxFault(line, error));
   Fields fields;
   for (const auto [name, value] : object) {
     if (value.is_null()) continue;

@@ -32,6 +32,9 @@ struct Taps {
   std::vector<float> weights;  ///< [output][count]
 };
 
+// NOLINTNEXTLINE(bugprone-incorrect-roundings): no value is negative, and lround does not vectorize.
+std::uint8_t toByte(float value) { return static_cast<std::uint8_t>(value + 0.5F); }
+
 void blendRows(const Picture& picture, const Taps& taps, std::size_t y, std::vector<float>& line) {
   const std::size_t length = line.size();
   float* __restrict sums = line.data();
@@ -64,9 +67,7 @@ Picture resized(const Picture& picture, PictureSize size) {
   for (int y = 0; y < size.height; ++y) {
     blendRows(picture, down, y, line);
     blendColumns(line, across, narrow);
-    // NOLINTNEXTLINE(bugprone-incorrect-roundings): no value is negative, and lround does not vectorize.
-    std::ranges::transform(narrow, &result.pixels[y * rowBytes],
-                           [](float v) { return static_cast<std::uint8_t>(v + 0.5F); });
+    std::ranges::transform(narrow, &result.pixels[y * rowBytes], [](float value) { return toByte(value); });
   }
   return result;
 }

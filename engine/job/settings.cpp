@@ -67,6 +67,9 @@ void appendTable(const toml::table& table, const Setting& parent, bool hasLines,
 }
 
 std::string syntaxHint(std::string_view line) {
+  if (line.find('\r') != std::string_view::npos)
+    return "Lines end with CR alone. Save the file with LF or CRLF.";
+  if (line.starts_with("```")) return "Remove the Markdown fences.";
   if (line.find("“") != std::string_view::npos || line.find("‘") != std::string_view::npos)
     return "Use straight quotes, not curly ones.";
   if (line.find("\u00A0") != std::string_view::npos) return "Replace its no-break space with a plain one.";
@@ -108,7 +111,7 @@ std::string quoted(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) {
     if (c == '"' || c == '\\') result += '\\';
-    if ((c >= 0 && c < ' ') || c == '\x7f')
+    if (static_cast<unsigned char>(c) < ' ' || c == '\x7f')
       result += fmt::format("\\u{:04X}", int{c});
     else
       result += c;
@@ -171,8 +174,8 @@ std::vector<Setting> settingsOfFile(std::string_view text, const std::filesystem
     const std::vector<std::string_view> lines = splitAt(text, '\n');
     const std::string_view culprit = line >= 1 && line <= lines.size() ? trimmed(lines[line - 1]) : "";
     refuse(origin, static_cast<int>(line),
-           fmt::format("Cannot read `{:.100}` as TOML. {}. {}", culprit, error.description(),
-                       syntaxHint(culprit)));
+           fmt::format("Cannot read `{:.100}` as TOML. {}. {}", culprit.substr(0, culprit.find('\r')),
+                       error.description(), syntaxHint(culprit)));
   }
   std::ranges::stable_sort(settings, {}, &Setting::line);
   return settings;

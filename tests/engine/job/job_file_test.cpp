@@ -116,6 +116,7 @@ private slots:
     inFile("[data.sources.more]", ":8: data.sources.more.path is missing");
     inFile("[model.encoders.eyes]", ":8: model.encoders.eyes.kind is missing. Set it to vit or whisper.");
     inFile("[model.encoders.eyes]\nfrom = 'x'", ":9: model.encoders.eyes.from is not supported");
+    inFile("[train]\rsteps = 1", "CR alone");
     inFile("[[train]]", "train is a table, not a value");
     inSet("layout.pp", "--set layout.pp: An override is KEY=VALUE");
     inSet("pp=2", "Did you mean layout.pp?");
