@@ -48,7 +48,9 @@ LiveRun::LiveRun(const JobSource& source, const CheckedJob& checked, const Sessi
   status_.firstStep = status_.nextStep = status_.checkpointStep = checked.firstStep();
   status_.totalSteps = checked.job.train.steps;
   status_.activity = fmt::format("Starting {} worker{}", status_.ranks, status_.ranks == 1 ? "" : "s");
+  status_.warnings = checked.warnings;
   try {
+    for (const std::string& warning : checked.warnings) collector_.log(-1, LogLevel::Warning, warning);
     writer_.setMetadata("resolved_job", toToml(checked.job));
     if (checked.resume) {
       status_.checkpoint = checked.resume->folder;

@@ -73,6 +73,15 @@ fs::path findWorker(const fs::path& chosen) {
 
 }  // namespace
 
+Dataset openDataset(const Job& job, const Dataset::Progress& progress, std::vector<std::string>& warnings) {
+  return Dataset(job, [&](const std::string& message) {
+    if (message.starts_with("Indexing "))
+      progress(message);
+    else
+      warnings.push_back(message);
+  });
+}
+
 CheckedJob preflight(const JobSource& source, const SessionOptions& options,
                      const Dataset::Progress& progress) {
   CheckedJob checked{.job = source.resolve()};
@@ -95,7 +104,7 @@ CheckedJob preflight(const JobSource& source, const SessionOptions& options,
         checked.resume->folder.string(), checked.firstStep(), job.train.steps);
   checked.worker = findWorker(options.workers.program);
 
-  const Dataset dataset(job, progress);
+  const Dataset dataset = openDataset(job, progress, checked.warnings);
   Lanes lanes(job, dataset, checked.resume ? checked.resume->cursors : std::string());
   checkStep(job, lanes.next());
   return checked;

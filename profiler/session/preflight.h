@@ -14,9 +14,14 @@ struct CheckedJob {
   Job job;  ///< As the workers get it: with the options' trial steps or spare checkpoint folder.
   std::optional<CheckpointInfo> resume;
   std::filesystem::path worker;
+  std::vector<std::string> warnings;
 
   std::int64_t firstStep() const { return resume ? resume->nextStep : 0; }
 };
+
+/// Opens the job's data. What the Dataset says about bad media or its cache goes to `warnings`, and the rest
+/// to `progress`.
+Dataset openDataset(const Job& job, const Dataset::Progress& progress, std::vector<std::string>& warnings);
 
 /// Checks the job, the run file's name if there is one, the checkpoint to resume, the worker program, the
 /// data and the first step's plan. Writes nothing but the data's index. Throws std::invalid_argument for bad

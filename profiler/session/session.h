@@ -54,7 +54,7 @@ struct SessionStatus {
   double tokensPerSecond = 0;         ///< Likewise.
   std::filesystem::path checkpoint;   ///< The latest that this run saved, or else the one it resumed.
   std::int64_t checkpointStep = 0;    ///< The step with which `checkpoint` resumes.
-  std::vector<std::string> warnings;  ///< The workers' first warnings; the run file has them all.
+  std::vector<std::string> warnings;  ///< The first few; the run file has them all.
   std::string error;                  ///< Why it failed or was refused; may have several lines.
   std::optional<int> failedRank;      ///< The rank that failed first.
   bool killed = false;                ///< It was stopped by `kill`, not at a step boundary.
