@@ -1,0 +1,144 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "app/cli/job_arguments.h"
+#include "app/cli/terminal.h"
+#include "engine/data/lanes.h"
+#include "engine/plan/job_check.h"
+#include "profiler/session/preflight.h"
+
+namespace weft {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+struct SourceUse {
+  std::int64_t samples = 0, tokens = 0, encoderInputs = 0;
+};
+
+struct StepSurvey {
+  std::vector<SourceUse> sources;
+  Table plans{{"step", "tokens", "too long", "actions", "messages", "collectives"}};
+};
+
+StepSurvey surveySteps(const Job& job, std::int64_t steps) {
+  ProgressLine progress;
+  std::vector<std::string> warnings;
+  const Dataset dataset =
+      openDataset(job, [&](const std::string& message) { progress.show(message); }, warnings);
+  for (const std::string& warning : warnings) progress.note("warning: " + warning);
+  Lanes lanes(job, dataset);
+  StepSurvey survey{.sources = std::vector<SourceUse>(job.data.sources.size())};
+  for (std::int64_t step = 0; step < steps; ++step) {
+    const StepSamples samples = lanes.next();
+    std::int64_t tokens = 0;
+    for (const auto& lane : samples.lanes)
+      for (const SampleShape& sample : lane) {
+        SourceUse& use = survey.sources.at(sample.source);
+        ++use.samples;
+        use.tokens += sample.tokens;
+        use.encoderInputs += std::ssize(sample.media);
+        tokens += sample.tokens;
+      }
+    const PlanFacts plan = checkStep(job, samples);
+    survey.plans.push_back({fmt::to_string(step), fmt::to_string(tokens),
+                            fmt::to_string(samples.truncated + samples.split + samples.skipped),
+                            fmt::to_string(plan.actions), fmt::to_string(plan.messages),
+                            fmt::to_string(plan.collectives)});
+  }
+  return survey;
+}
+
+Table modelTable(const Job& job) {
+  const auto sizes = [](const auto& part) {
+    return fmt::format("{} layers, hidden {}, ffn {}, {} heads", part.layers, part.hidden, part.ffn,
+                       part.heads);
+  };
+  std::string llm = fmt::format("{} ({} kv), vocabulary {}", sizes(job.llm), job.llm.kvHeads, job.llm.vocab);
+  if (job.llm.experts > 0) llm += fmt::format(", top {} of {} experts", job.llm.topK, job.llm.experts);
+  Table table{{"llm", llm}};
+  for (const EncoderConfig& encoder : job.encoders)
+    table.push_back({encoder.name, fmt::format("{}, {}{}", encoder.kind, sizes(encoder),
+                                               encoder.frozen ? ", frozen" : "")});
+  return table;
+}
+
+Table sourceTable(const Job& job, const StepSurvey& survey) {
+  Table table{{"source", "samples", "tokens", "encoder inputs", "path"}};
+  for (std::size_t at = 0; at < survey.sources.size(); ++at) {
+    const SourceUse& use = survey.sources[at];
+    table.push_back({job.data.sources[at].name, fmt::to_string(use.samples), fmt::to_string(use.tokens),
+                     fmt::to_string(use.encoderInputs), job.data.sources[at].path.string()});
+  }
+  return table;
+}
+
+/// "0-3,8-11"
+std::string rangesText(const std::vector<int>& numbers) {
+  std::vector<std::string> ranges;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    ranges.push_back(first == last ? fmt::to_string(numbers[first])
+                                   : fmt::format("{}-{}", numbers[first], numbers[last]));
+  }
+  return ranges.empty() ? "-" : fmt::to_string(fmt::join(ranges, ","));
+}
+
+Table rankTable(const Job& job) {
+  Table table{{"rank", "node", "stage", "dp", "cp", "tp", "ep", "encoder group", "layers"}};
+  for (const RankPlace& place : rankMap(job)) {
+    auto& row = table.emplace_back();
+    for (const int index :
+         {place.rank, place.node, place.stage, place.dp, place.cp, place.tp, place.ep, place.encoderGroup})
+      row.push_back(index < 0 ? "-" : fmt::to_string(index));
+    row.push_back(rangesText(place.layers));
+  }
+  return table;
+}
+
+void printSection(const std::string& heading, Table table) {
+  printResult(heading + '\n');
+  for (auto& row : table) row.insert(row.begin(), "");
+  printTable(table);
+  printResult("\n");
+}
+
+class Check final : public Command {
+public:
+  Usage usage() override {
+    return {"check",
+            "Validate a job and show its model, data, plans and rank map",
+            {job_.file(), job_.set(), {"--steps", &steps_, "N", "How many steps to plan; by default 3"}},
+            R"(Starts no worker, so a layout of any size can be checked on a laptop.
+
+Examples:
+  weft check job.toml
+  weft check job.toml --set layout.pp=4 --set layout.tp=2)"};
+  }
+
+  void run() override {
+    if (steps_ < 1) throw std::invalid_argument("--steps must be at least 1.");
+    const JobSource source = job_.source();
+    const Job job = source.resolve();
+    const std::int64_t steps = std::min<std::int64_t>(steps_, job.train.steps);
+    const StepSurvey survey = surveySteps(job, steps);
+    printSection("Model", modelTable(job));
+    printSection(fmt::format("Data in the first {} of {} steps, each {} sequences of up to {} tokens", steps,
+                             job.train.steps, job.train.globalBatch, job.train.seqLen),
+                 sourceTable(job, survey));
+    printSection("Plans, for all ranks together", survey.plans);
+    printSection("Ranks of " + describeLayout(job.layout), rankTable(job));
+    printResult(source.file.string() + " is valid: the plans' communication matches and cannot deadlock.\n");
+  }
+
+private:
+  JobArguments job_;
+  int steps_ = 3;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> checkCommand() { return std::make_unique<Check>(); }
+
+}  // namespace weft

@@ -1,0 +1,31 @@
+#pragma once
+#include <chrono>
+#include <csignal>
+#include <optional>
+#include <string>
+
+#include "app/cli/terminal.h"
+#include "profiler/session/job_controller.h"
+
+namespace weft {
+
+/// Shows a job's progress and turns signals into requests: SIGINT, SIGTERM and SIGHUP stop it, and a second
+/// SIGINT kills it. Make it before any thread starts, as it blocks those signals for good.
+class JobWatcher {
+public:
+  JobWatcher();
+
+  SessionStatus watch(Session& session, const std::string& heading = {});
+  ControllerState watch(JobController& controller);
+  bool interrupted() const { return firstSignal_.has_value(); }
+
+private:
+  /// Waits a moment for a signal, and acts on it.
+  template <typename Target>
+  void passOnSignal(Target& job, ProgressLine& progress);
+
+  sigset_t signals_{};
+  std::optional<std::chrono::steady_clock::time_point> firstSignal_;
+};
+
+}  // namespace weft

@@ -1,0 +1,77 @@
+#include <CLI/CLI.hpp>
+#include <array>
+#include <type_traits>
+
+#include "app/cli/command.h"
+#include "app/cli/terminal.h"
+
+namespace weft {
+namespace {
+
+constexpr int kWorkFailed = 1, kBadInput = 2;
+
+void addArgument(CLI::App& parser, const Argument& argument) {
+  const auto add = [&]<typename T>(T* target) {
+    if constexpr (std::is_same_v<T, bool>) {
+      parser.add_flag(argument.names, *target, argument.help);
+    } else {
+      CLI::Option* option = parser.add_option(argument.names, *target, argument.help);
+      option->type_name(argument.value)->required(argument.required);
+      // One value each time, or `--set a=1 job.toml` would swallow the job.
+      if (argument.names.starts_with('-')) option->allow_extra_args(false);
+    }
+  };
+  std::visit(add, argument.target);
+}
+
+int run(int argc, char** argv) {
+  const std::array commands{trainCommand(),   checkCommand(), verifyCommand(), trialCommand(),
+                            summaryCommand(), queryCommand(), reportCommand(), guiCommand()};
+  CLI::App parser("Weft trains multimodal language models and shows where every rank's time goes.", "weft");
+  parser.set_version_flag("--version", "weft " WEFT_VERSION, "Print the version and exit");
+  parser.require_subcommand(0, 1);
+  for (const auto& command : commands) {
+    const Usage usage = command->usage();
+    CLI::App* subcommand = parser.add_subcommand(usage.name, usage.summary)->group("Commands");
+    subcommand->footer(usage.details)->callback([&command] { command->run(); });
+    for (const Argument& argument : usage.arguments) addArgument(*subcommand, argument);
+  }
+  parser.footer(R"(Examples:
+  weft train job.toml --set layout.pp=2 -o run.weft
+  weft summary run.weft
+  weft gui run.weft
+
+`weft COMMAND --help` says more. Exit status: 0 success, 1 the work failed, 2 bad usage or input.)");
+
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return parser.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = parser.get_subcommands();
+    printNote(std::string("weft: ") + error.what() + "\nSee `weft " +
+              (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help`.");
+    return kBadInput;
+  }
+  if (parser.get_subcommands().empty()) {
+    printNote(parser.help());
+    return kBadInput;
+  }
+  flushResults();
+  return 0;
+}
+
+}  // namespace
+}  // namespace weft
+
+int main(int argc, char** argv) {
+  try {
+    return weft::run(argc, argv);
+  } catch (const std::invalid_argument& error) {
+    weft::printNote(std::string("weft: ") + error.what());
+    return weft::kBadInput;
+  } catch (const std::exception& error) {
+    weft::printNote(std::string("weft: ") + error.what());
+    return weft::kWorkFailed;
+  }
+}
