@@ -1,31 +1,18 @@
 #include "engine/data/picture.h"
 
-#include <fmt/format.h>
 #include <png.h>
 #include <webp/decode.h>
 
-#include <algorithm>
-#include <array>
-#include <bit>
 #include <csetjmp>
-#include <cstdio>
 #include <cstring>
 #include <string_view>
 
-// Each of these needs the one before it, and the first needs <cstdio>.
-#include <jpeglib.h>
-
-#include <jerror.h>
-
-#include "engine/data/media_error.h"
-
-// libpng and libjpeg report errors only by longjmp. Each function that calls setjmp keeps its objects
-// elsewhere.
+#include "engine/data/picture_formats.h"
 
 namespace weft {
 namespace {
 
-constexpr std::int64_t kMaxPixels = std::int64_t{1} << 28, kMaxFileBytes = std::int64_t{1} << 30;
+constexpr std::int64_t kMaxFileBytes = std::int64_t{1} << 30;
 constexpr std::size_t kHeadBytes = 64;
 
 enum class Format : std::uint8_t { Png, Jpeg, Webp };
@@ -37,25 +24,6 @@ Format formatOf(std::string_view head) {
   throw MediaError("It is not a PNG, JPEG or WebP picture");
 }
 
-const std::uint8_t* bytesOf(std::string_view data) {
-  return reinterpret_cast<const std::uint8_t*>(data.data());
-}
-
-PictureSize checkedSize(std::uint64_t width, std::uint64_t height) {
-  if (width == 0 || height == 0 || width * height > kMaxPixels)
-    throw MediaError(
-        fmt::format("It is {} by {} pixels, and a picture has 1 to {} pixels", width, height, kMaxPixels));
-  return {static_cast<int>(width), static_cast<int>(height)};
-}
-
-Picture blank(PictureSize size) {
-  return {size, std::vector<std::uint8_t>(std::size_t{kPixelBytes} * size.width * size.height)};
-}
-
-std::uint8_t* rowOf(Picture& picture, std::size_t y) {
-  return &picture.pixels[y * kPixelBytes * picture.size.width];
-}
-
 void layOnWhite(Picture& picture) {
   std::uint8_t* pixel = picture.pixels.data();
   for (const std::uint8_t* end = pixel + picture.pixels.size(); pixel != end; pixel += kPixelBytes)
@@ -65,6 +33,7 @@ void layOnWhite(Picture& picture) {
     }
 }
 
+/// libpng reports errors by longjmp, so the function that calls setjmp keeps its objects in members.
 class PngReader {
 public:
   explicit PngReader(std::string_view data)
@@ -115,79 +84,6 @@ private:
   png_infop info_;
 };
 
-class JpegReader {
-public:
-  explicit JpegReader(std::string_view data) : data_(data) {
-    jpeg_.err = jpeg_std_error(&errors_);
-    jpeg_.client_data = this;
-    errors_.error_exit = fail;
-    // libjpeg only warns of lost data, and paints the rest grey.
-    errors_.emit_message = [](j_common_ptr jpeg, int /*level*/) {
-      const int code = jpeg->err->msg_code;
-      if (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE) fail(jpeg);
-    };
-  }
-  JpegReader(const JpegReader&) = delete;
-  JpegReader& operator=(const JpegReader&) = delete;
-  ~JpegReader() { jpeg_destroy_decompress(&jpeg_); }
-
-  bool endedEarly() const { return errors_.msg_code == JWRN_JPEG_EOF; }
-
-  PictureSize readHeader() {
-    if (setjmp(jump_) != 0) throwError();
-    jpeg_create_decompress(&jpeg_);
-    jpeg_mem_src(&jpeg_, bytesOf(data_), data_.size());
-    jpeg_read_header(&jpeg_, TRUE);
-    return checkedSize(jpeg_.image_width, jpeg_.image_height);
-  }
-
-  Picture decode(PictureSize wanted) {
-    const PictureSize size = readHeader();
-    // Twice the wanted size leaves the antialiasing to the resize.
-    const int room = std::min(size.width / wanted.width, size.height / wanted.height) / 2;
-    jpeg_.scale_denom = std::bit_floor(static_cast<unsigned>(std::clamp(room, 1, 8)));
-    jpeg_.out_color_space = JCS_EXT_RGBX;
-    if (setjmp(jump_) != 0) throwError();
-    jpeg_start_decompress(&jpeg_);
-    picture_ = blank(checkedSize(jpeg_.output_width, jpeg_.output_height));
-    while (jpeg_.output_scanline < jpeg_.output_height) {
-      JSAMPROW row = rowOf(picture_, jpeg_.output_scanline);
-      jpeg_read_scanlines(&jpeg_, &row, 1);
-    }
-    return std::move(picture_);
-  }
-
-private:
-  static void fail(j_common_ptr jpeg) {
-    auto* self = static_cast<JpegReader*>(jpeg->client_data);
-    jpeg->err->format_message(jpeg, self->error_.data());
-    std::longjmp(self->jump_, 1);
-  }
-  [[noreturn]] void throwError() const {
-    throw MediaError(fmt::format("The JPEG cannot be read: {}", error_.data()));
-  }
-
-  std::string_view data_;
-  jpeg_decompress_struct jpeg_{};
-  jpeg_error_mgr errors_{};
-  std::jmp_buf jump_{};
-  std::array<char, JMSG_LENGTH_MAX> error_{};
-  Picture picture_;
-};
-
-/// Thumbnails and profiles of any length may come before a JPEG's size.
-PictureSize probeJpeg(const OpenFile& file) {
-  for (std::size_t bytes = 4096;; bytes *= 8) {
-    const std::string head = file.read(0, bytes);
-    JpegReader reader(head);
-    try {
-      return reader.readHeader();
-    } catch (const MediaError&) {
-      if (!reader.endedEarly() || head.size() < bytes) throw;
-    }
-  }
-}
-
 PictureSize webpSize(std::string_view data) {
   WebPBitstreamFeatures features{};
   if (WebPGetFeatures(bytesOf(data), data.size(), &features) != VP8_STATUS_OK)
@@ -227,7 +123,7 @@ Picture decodePicture(const OpenFile& file, PictureSize wanted) {
   const std::string data = file.read(0, file.size());
   const Format format = formatOf(data);
   if (format == Format::Png) return PngReader(data).decode();
-  return format == Format::Jpeg ? JpegReader(data).decode(wanted) : decodeWebp(data);
+  return format == Format::Jpeg ? decodeJpeg(data, wanted) : decodeWebp(data);
 }
 
 }  // namespace weft

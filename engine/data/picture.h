@@ -22,7 +22,8 @@ struct Picture {
 /// Reads only the header of a PNG, JPEG or WebP file. Throws MediaError.
 PictureSize probePicture(const OpenFile& file);
 
-/// Lays what is transparent on white. A JPEG far larger than `wanted` comes back reduced. Throws MediaError.
+/// Turns a JPEG upright, and lays what is transparent on white. A JPEG far larger than `wanted` comes back
+/// reduced. Throws MediaError.
 Picture decodePicture(const OpenFile& file, PictureSize wanted);
 
 /// Bilinear, and antialiased where it shrinks.

@@ -42,7 +42,9 @@ double largestDifference(const std::vector<A>& a, const std::vector<B>& b) {
   return largest;
 }
 
-std::string jpegOf(Bytes row, int height) {
+/// Rows are RGB or CMYK; all are `row` but those of the lower half, which are black if `orientation` is
+/// given.
+std::string jpegOf(Bytes row, int height, int channels = 3, std::uint8_t orientation = 0) {
   jpeg_compress_struct jpeg{};
   jpeg_error_mgr errors{};
   jpeg.err = jpeg_std_error(&errors);
@@ -50,14 +52,21 @@ std::string jpegOf(Bytes row, int height) {
   unsigned char* bytes = nullptr;
   unsigned long size = 0;
   jpeg_mem_dest(&jpeg, &bytes, &size);
-  jpeg.image_width = row.size() / 3;
+  jpeg.image_width = row.size() / channels;
   jpeg.image_height = height;
-  jpeg.input_components = 3;
-  jpeg.in_color_space = JCS_RGB;
+  jpeg.input_components = channels;
+  jpeg.in_color_space = channels == 3 ? JCS_RGB : JCS_CMYK;
   jpeg_set_defaults(&jpeg);
   jpeg_start_compress(&jpeg, TRUE);
   jpeg_write_marker(&jpeg, JPEG_COM, Bytes(50000).data(), 50000);  // Pushes the size far into the file.
-  for (JSAMPROW line = row.data(); height > 0; --height) jpeg_write_scanlines(&jpeg, &line, 1);
+  const Bytes exif{'E', 'x', 'i', 'f',  0, 0, 'M', 'M', 0, 42, 0, 0,           0, 8,
+                   0,   1,   1,   0x12, 0, 3, 0,   0,   0, 1,  0, orientation, 0, 0};
+  jpeg_write_marker(&jpeg, JPEG_APP0 + 1, exif.data(), exif.size());
+  JSAMPROW line = row.data();
+  for (int y = 0; y < height; ++y) {
+    if (orientation > 0 && y == height / 2) std::ranges::fill(row, 0);
+    jpeg_write_scanlines(&jpeg, &line, 1);
+  }
   jpeg_finish_compress(&jpeg);
   jpeg_destroy_compress(&jpeg);
   std::string file(bytes, bytes + size);
@@ -127,8 +136,29 @@ private slots:
     QCOMPARE(probePicture(OpenFile(folder.path("p.jpg"))), (PictureSize{300, 300}));
     QVERIFY(largestDifference(decoded<std::uint8_t>(folder, "p.jpg", {"model.encoders.vit.max_positions=4"}),
                               pink) <= 2);
+    folder.write("inks.jpg", jpegOf(repeated({255, 128, 0, 128}, 8), 8, 4));
+    QVERIFY(largestDifference(decoded<std::uint8_t>(folder, "inks.jpg"), repeated({128, 64, 0}, 64)) <= 2);
     folder.write("cut.jpg", jpeg.substr(0, jpeg.size() - 200));
     VERIFY_FAILS(MediaError, "Premature end", decoded<std::uint8_t>(folder, "cut.jpg"));
+  }
+
+  void turnsPhotosUpright() {
+    const DataFolder folder;
+    Bytes row(32 * 3);
+    std::fill_n(row.begin(), 16 * 3, 255);
+    // Where EXIF says that the stored top left corner belongs: 0 and 1 on top, 2 and 3 below.
+    const std::array corners{0, 1, 3, 2, 0, 1, 3, 2};
+    for (std::uint8_t orientation = 1; orientation <= 8; ++orientation) {
+      folder.write("p.jpg", jpegOf(row, 16, 3, orientation));
+      const OpenFile file(folder.path("p.jpg"));
+      const PictureSize size = orientation < 5 ? PictureSize{32, 16} : PictureSize{16, 32};
+      QCOMPARE(probePicture(file), size);
+      const Picture picture = decodePicture(file, size);
+      QCOMPARE(picture.size, size);
+      const Picture quarters = resized(picture, {2, 2});
+      for (int corner = 0; corner < 4; ++corner)
+        QCOMPARE(quarters.pixels[corner * kPixelBytes] > 128, corner == corners[orientation - 1]);
+    }
   }
 
   void decodesAudioAtAnyRate_data() {
