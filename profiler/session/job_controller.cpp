@@ -179,7 +179,7 @@ private:
       watchLiveRun();
       advance(ControllerPhase::Checking, message);
     };
-    const CheckedJob checked = preflight(source, options, progress);
+    CheckedJob checked = preflight(source, options, progress);
     if (!sharesFolder) checkCheckpointFolder(checked);
   }
 
@@ -204,7 +204,7 @@ private:
 
   SessionOptions optionsAtPosition() const {
     return {.resume = position_.checkpoint(),
-            .parentRun = latest_ && fs::exists(latest_->file) ? latest_->file : fs::path(),
+            .parentRun = parent_ ? parent_->file : fs::path(),
             .workers = options_.workers};
   }
 
@@ -216,17 +216,15 @@ private:
     if (job.checkpoint.dir.empty()) options.spareCheckpointDir = position_.newPrivateFolder();
     JobRun run{source, job, options.runFile};
     startRun(source, std::move(options), 0);
-    // A layout that never trained a step is not one to go back to.
-    if (latestHasTrained_) previous_ = latest_;
+    if (latestEndedWell_) previous_ = latest_;
     latest_ = std::move(run);
-    latestHasTrained_ = false;
   }
 
   void startRun(const JobSource& source, SessionOptions options, int trial) {
     const Job job = source.resolve();
     options.label = describeLayout(job.layout);
     RunRecord record{options.runFile, options.parentRun, trial, options.label, source};
-    if (latest_) record.changes = changesBetween(latest_->job, job);
+    if (parent_) record.changes = changesBetween(parent_->job, job);
     const std::scoped_lock lock(mutex_);
     if (interruption_ != Interruption::None) throw Abandoned();
     session_ = std::make_unique<Session>(source, std::move(options));
@@ -253,7 +251,8 @@ private:
     lock.unlock();
     session_.reset();
     if (ownRun) {
-      latestHasTrained_ = status.error.empty() && status.nextStep > status.firstStep;
+      latestEndedWell_ = status.error.empty() && !status.killed;
+      if (status.nextStep > status.firstStep) parent_ = latest_;
       if (!status.checkpoint.empty()) position_.moveTo(status.checkpoint, status.checkpointStep);
     }
     return status;
@@ -277,8 +276,10 @@ private:
   // Used only by the thread.
   JobPosition position_;
   std::unique_ptr<Session> session_;
-  std::optional<JobRun> latest_, previous_;
-  bool latestHasTrained_ = false;
+  std::optional<JobRun> latest_;
+  std::optional<JobRun> parent_;    ///< The latest that has ended with a step to its name.
+  std::optional<JobRun> previous_;  ///< The last one before `latest_` that ended well.
+  bool latestEndedWell_ = false;
   int trials_ = 0;
 
   mutable std::mutex mutex_;

@@ -110,14 +110,22 @@ CheckedJob preflight(const JobSource& source, const SessionOptions& options,
   return checked;
 }
 
-void checkCheckpointFolder(const CheckedJob& checked) {
+void checkCheckpointFolder(CheckedJob& checked) {
   const fs::path& folder = checked.job.checkpoint.dir;
   if (folder.empty()) return;
   checkWritable(folder, "checkpoints to checkpoint.dir = " + folder.string());
   const std::optional<CheckpointInfo> latest = latestCheckpointIn(folder);
   if (!latest) return;
   std::error_code ignored;
-  if (checked.resume && fs::equivalent(checked.resume->folder / "..", folder, ignored)) return;
+  if (checked.resume && fs::equivalent(checked.resume->folder / "..", folder, ignored)) {
+    if (latest->nextStep > checked.firstStep())
+      checked.warnings.push_back(
+          fmt::format("{} also holds later checkpoints, up to step {}. This run replaces those that it "
+                      "reaches, and `--resume` "
+                      "of the whole folder takes the highest step.",
+                      folder.string(), latest->nextStep));
+    return;
+  }
   refuse(
       "checkpoint.dir = {0} already holds another run's checkpoints, up to step {1}. Continue that run "
       "with --resume {0}, or set checkpoint.dir to another folder.",

@@ -30,8 +30,8 @@ CheckedJob preflight(const JobSource& source, const SessionOptions& options,
                      const Dataset::Progress& progress);
 
 /// Throws std::invalid_argument if checkpoint.dir cannot be written, or holds checkpoints and the job does
-/// not resume one of them.
-void checkCheckpointFolder(const CheckedJob& checked);
+/// not resume one of them. Adds a warning if it resumes one that is not the latest.
+void checkCheckpointFolder(CheckedJob& checked);
 
 /// Throws std::invalid_argument if a checkpoint of `from`, yet to be saved, will not fit `to`.
 void checkCanContinue(const Job& from, const Job& to);

@@ -53,7 +53,7 @@ struct Session::State {
 
   SessionStatus run(const JobSource& source, const SessionOptions& options) {
     if (options.runFile.empty()) throw std::invalid_argument("Name a run file to write, such as run.weft.");
-    const CheckedJob checked =
+    CheckedJob checked =
         preflight(source, options, [this](const std::string& message) { prepareFurther(message); });
     checkCheckpointFolder(checked);
     prepareFurther("Creating the run file");

@@ -113,6 +113,7 @@ private slots:
     }
     QVERIFY(controller_->resumePrevious() && trains(4));
     QCOMPARE(runs()[3].status.ranks, 2);
+    QCOMPARE(runs()[3].parent, runs()[0].file);
     QCOMPARE(runs()[3].status.firstStep, runs()[0].status.nextStep);
     QVERIFY(controller_->state().error.empty() && controller_->state().previousLayout.empty());
   }

@@ -74,6 +74,13 @@ private slots:
     QCOMPARE(status.firstStep, 3);
     QCOMPARE(status.checkpointStep, 5);
     QCOMPARE(RunReader(options().runFile).steps().front().step, 3);
+    QVERIFY(status.warnings.empty());
+
+    fs::remove(options().runFile);
+    const fs::path earlier = job_.path("copy") / fs::directory_iterator(saved_)->path().filename();
+    const SessionStatus again = Session(source, options(earlier)).wait();
+    QVERIFY2(again.state == SessionState::Finished, again.error.c_str());
+    VERIFY_CONTAINS(again.warnings.at(0), "later checkpoints");
   }
 
   void aStopWhileWorkersStartIsNotAFailure() {
