@@ -6,6 +6,7 @@
 
 #include "engine/job/job.h"
 #include "engine/job/observer.h"
+#include "engine/model/encoder_registry.h"
 
 namespace weft {
 
@@ -13,10 +14,12 @@ struct RankOptions {
   int rank = 0;
   /// A file, absent at first, through which the ranks of a local job find each other.
   std::filesystem::path rendezvous;
-  std::filesystem::path resume;  ///< A checkpoint, or a folder of them; empty starts afresh.
+  std::filesystem::path resume;          ///< A checkpoint, or a folder of them; empty starts afresh.
   std::filesystem::path firstGradients;  ///< If set, the first step's gradients are saved in this folder.
-  /// Once true on any rank, all ranks finish the same step, save a checkpoint if the job has a folder, and stop.
+  /// Once true on any rank, all ranks finish the same step, save a checkpoint if the job has a folder, and
+  /// stop.
   const std::atomic<bool>* stopRequested = nullptr;
+  EncoderRegistry extraEncoders;  ///< Kinds of encoder besides the built-in ones.
 };
 
 enum class TrainingEnd : std::uint8_t { Finished, Stopped };

@@ -1,0 +1,128 @@
+#include "engine/model/attention_kernel.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+namespace weft {
+namespace {
+
+using Inputs = AttentionKernel::Inputs;
+using Result = AttentionKernel::Result;
+
+Tensor offsetsOf(const std::vector<std::int64_t>& lengths, at::Device device) {
+  std::vector<std::int64_t> offsets(lengths.size() + 1);
+  std::partial_sum(lengths.begin(), lengths.end(), offsets.begin() + 1);
+  return indexTensor(offsets, at::kCPU).to(at::kInt).to(device, /*non_blocking=*/true);
+}
+
+/// Each sample as [1, heads, length, ...].
+std::vector<Tensor> samplesOf(const Tensor& packed, const std::vector<std::int64_t>& lengths) {
+  return packed.transpose(0, 1).unsqueeze(0).split_with_sizes(lengths, 2);
+}
+
+Tensor pack(std::vector<Tensor> samples) {
+  for (Tensor& sample : samples) sample = sample.squeeze(0).transpose(0, 1);
+  return at::cat(samples);
+}
+
+/// One sample in fp32, with a key and a value head for each query head.
+class PlainSample {
+public:
+  PlainSample(const Inputs& inputs, bool causal)
+      : repeats_(inputs.query.size(1) / inputs.key.size(1)),
+        scale_(1 / std::sqrt(static_cast<double>(inputs.query.size(3)))),
+        query_(inputs.query.to(at::kFloat)),
+        key_(inputs.key.to(at::kFloat).repeat_interleave(repeats_, 1)),
+        value_(inputs.value.to(at::kFloat).repeat_interleave(repeats_, 1)),
+        scores_(query_.matmul(key_.mT()) * scale_) {
+    if (causal)
+      scores_.masked_fill_(at::ones_like(scores_[0][0], at::kBool).triu(1),
+                           -std::numeric_limits<float>::infinity());
+  }
+
+  std::tuple<Tensor, Tensor> forward() const {
+    return {scores_.softmax(3).matmul(value_), scores_.logsumexp(3)};
+  }
+
+  std::tuple<Tensor, Tensor, Tensor> backward(const Result& result, const Tensor& outputGradient) const {
+    const Tensor gradient = outputGradient.to(at::kFloat),
+                 shares = (scores_ - result.logSumExp.unsqueeze(3)).exp();
+    const Tensor ofScores =
+        shares * (gradient.matmul(value_.mT()) - (gradient * result.output).sum(3, true)) * scale_;
+    const auto fold = [&](const Tensor& heads) { return heads.unflatten(1, {-1, repeats_}).sum(2); };
+    return {ofScores.matmul(key_), fold(ofScores.mT().matmul(query_)), fold(shares.mT().matmul(gradient))};
+  }
+
+private:
+  std::int64_t repeats_;
+  double scale_;
+  Tensor query_, key_, value_, scores_;
+};
+
+}  // namespace
+
+AttentionKernel::AttentionKernel(std::vector<std::int64_t> queries, std::vector<std::int64_t> keys,
+                                 bool causal, at::Device device, Method method)
+    : queries_(std::move(queries)), keys_(std::move(keys)), causal_(causal), method_(method) {
+  if (!device.is_cuda()) return;
+  queryOffsets_ = offsetsOf(queries_, device);
+  keyOffsets_ = offsetsOf(keys_, device);
+}
+
+bool AttentionKernel::usesCudaFlash(const Tensor& query) const {
+  return method_ == Method::Fastest && query.is_cuda() && query.scalar_type() == at::kBFloat16 &&
+         query.size(2) % 8 == 0 && query.size(2) <= 256;
+}
+
+Result AttentionKernel::forward(const Inputs& inputs) const {
+  const auto& [query, key, value] = inputs;
+  if (queries_.empty())
+    return {at::empty_like(query), at::empty({0, query.size(1)}, query.options().dtype(at::kFloat))};
+  if (usesCudaFlash(query)) {
+    const auto results =
+        at::_flash_attention_forward(query, key, value, queryOffsets_, keyOffsets_,
+                                     std::ranges::max(queries_), std::ranges::max(keys_), 0, causal_, false);
+    return {std::get<0>(results), std::get<1>(results).t()};
+  }
+  const auto queries = samplesOf(query, queries_), keys = samplesOf(key, keys_),
+             values = samplesOf(value, keys_);
+  std::vector<Tensor> outputs(queries.size()), sums(queries.size());
+  for (std::size_t i = 0; i < queries.size(); ++i)
+    std::tie(outputs[i], sums[i]) =
+        method_ == Method::Fastest && query.is_cpu()
+            ? at::_scaled_dot_product_flash_attention_for_cpu(queries[i], keys[i], values[i], 0, causal_)
+            : PlainSample({queries[i], keys[i], values[i]}, causal_).forward();
+  return {pack(outputs).to(query.scalar_type()), pack(sums)};
+}
+
+Inputs AttentionKernel::backward(const Inputs& inputs, const Result& result, const Tensor& gradient) const {
+  const auto& [query, key, value] = inputs;
+  if (queries_.empty()) return {at::empty_like(query), at::empty_like(key), at::empty_like(value)};
+  if (usesCudaFlash(query)) {
+    // Without dropout the generator's state is never read.
+    const auto state = query.options().dtype(at::kUInt64);
+    const auto [ofQuery, ofKey, ofValue] = at::_flash_attention_backward(
+        gradient.contiguous(), query, key, value, result.output.contiguous(),
+        result.logSumExp.t().contiguous(), queryOffsets_, keyOffsets_, std::ranges::max(queries_),
+        std::ranges::max(keys_), 0, causal_, at::empty({2}, state), at::empty({}, state));
+    return {ofQuery, ofKey, ofValue};
+  }
+  const auto queries = samplesOf(query, queries_), keys = samplesOf(key, keys_),
+             values = samplesOf(value, keys_);
+  const auto outputs = samplesOf(result.output, queries_), sums = samplesOf(result.logSumExp, queries_);
+  const auto gradients = samplesOf(gradient.contiguous(), queries_);
+  std::vector<Tensor> ofQuery(queries.size()), ofKey(queries.size()), ofValue(queries.size());
+  for (std::size_t i = 0; i < queries.size(); ++i)
+    std::tie(ofQuery[i], ofKey[i], ofValue[i]) =
+        method_ == Method::Fastest && query.is_cpu()
+            ? at::_scaled_dot_product_flash_attention_for_cpu_backward(
+                  gradients[i], queries[i], keys[i], values[i], outputs[i], sums[i], 0, causal_)
+            : PlainSample({queries[i], keys[i], values[i]}, causal_)
+                  .backward({outputs[i], sums[i]}, gradients[i]);
+  const at::ScalarType dtype = query.scalar_type();
+  return {pack(ofQuery).to(dtype), pack(ofKey).to(dtype), pack(ofValue).to(dtype)};
+}
+
+}  // namespace weft

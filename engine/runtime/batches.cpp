@@ -1,0 +1,108 @@
+#include "engine/runtime/batches.h"
+
+#include <numeric>
+
+namespace weft {
+namespace {
+
+Attention llmAttention(const SequenceCut& cut, const Layout& layout, Group& context, at::Device device) {
+  const RowCounts lengths(cut.lengths().begin(), cut.lengths().end());
+  if (layout.cp == 1) return localAttention(lengths, true, device);
+  if (layout.cpMode == ContextMode::Ring) return ringAttention(context, lengths, device);
+  RowCounts rows(layout.cp);
+  for (int cp = 0; cp < layout.cp; ++cp) rows[cp] = cut.contextTokens(cp);
+  return ulyssesAttention(context, Traffic::Context, rows, localAttention(lengths, true, device));
+}
+
+Attention encoderAttention(const std::vector<const EncoderItem*>& items, Group& sequence, at::Device device) {
+  RowCounts lengths;
+  for (const EncoderItem* item : items) lengths.push_back(item->slot.positions);
+  Attention whole = localAttention(lengths, false, device);
+  if (!items.front()->split()) return whole;
+
+  // Rows arrive member by member, and attention wants them item by item.
+  const int first = items.front()->firstRank;
+  RowCounts rows(sequence.size()), next(sequence.size()), order;
+  for (const EncoderItem* item : items)
+    for (int member = 0; member < sequence.size(); ++member)
+      rows[member] += item->positionsOn(first + member).size();
+  std::exclusive_scan(rows.begin(), rows.end(), next.begin(), std::int64_t{0});
+  for (const EncoderItem* item : items)
+    for (int member = 0; member < sequence.size(); ++member)
+      for (auto left = item->positionsOn(first + member).size(); left > 0; --left)
+        order.push_back(next[member]++);
+  return ulyssesAttention(sequence, Traffic::EncoderSequence, rows, std::move(whole),
+                          indexTensor(order, device));
+}
+
+}  // namespace
+
+Microbatch makeMicrobatch(const StepData& data, int rank, int microbatch, const RankModel& model) {
+  const JobPlan& plan = data.plan.jobPlan();
+  const Assignment& assignment = data.plan.assignment();
+  const Coordinates at = plan.grid.coordinatesOf(rank);
+  const Lane& lane = assignment.lanes[plan.laneOf(at.dp, microbatch)];
+  std::vector<std::int64_t> ids, positions, samples, targetRows, labels;
+  std::vector<float> balanceWeights;
+  for (const int index : lane.samples) {
+    const SampleText& text = data.texts[index];
+    const Range tokens = Range{0, std::ssize(text.ids)}.shifted(assignment.samples[index].start);
+    for (const SequenceCut::Piece& piece : lane.cut.piecesOf(tokens)) {
+      if (piece.cp != at.cp) continue;
+      const Range own = overlap(piece.tokens, tokens).shifted(-tokens.begin);
+      for (auto position = own.begin; position < own.end; ++position) {
+        if (text.labels[position] != kNoLabel) {
+          targetRows.push_back(std::ssize(ids));
+          labels.push_back(text.labels[position]);
+        }
+        ids.push_back(text.ids[position]);
+        positions.push_back(position);
+        samples.push_back(std::ssize(balanceWeights));
+      }
+    }
+    balanceWeights.push_back(static_cast<float>(data.targets[index]) /
+                             static_cast<float>(tokens.size() * tokens.size()));
+  }
+
+  const at::Device device = model.options.device();
+  const LlmConfig& llm = plan.job.llm;
+  return {.tokens = std::ssize(ids),
+          .ids = indexTensor(ids, device),
+          .sampleOfToken = indexTensor(samples, device),
+          .targetRows = indexTensor(targetRows, device),
+          .labels = indexTensor(labels, device),
+          .balanceWeights =
+              at::tensor(at::ArrayRef(balanceWeights), at::kFloat).to(device, /*non_blocking=*/true),
+          .rotary = Rotary(positionAngles(indexTensor(positions, device), llm.headSize() / 2, llm.ropeTheta),
+                           model.options.dtype().toScalarType()),
+          .attend = llmAttention(lane.cut, plan.job.layout, *model.groups.context, device)};
+}
+
+EncoderBatch makeEncoderBatch(const StepData& data, int rank, const EncoderInput& input,
+                              const RankModel& model) {
+  std::vector<const EncoderItem*> items;
+  items.reserve(input.items.size());
+  for (const int index : input.items) items.push_back(&data.plan.assignment().items[index]);
+  const EncoderConfig& config = data.plan.jobPlan().job.encoders[items.front()->slot.encoder];
+  std::vector<std::int64_t> y, x;
+  for (const EncoderItem* item : items) {
+    const Range own = item->positionsOn(rank);
+    for (auto row = own.begin; row < own.end; ++row) {
+      const GridPoint point = gridPointOf(config, item->slot, static_cast<int>(row));
+      y.push_back(point.y);
+      x.push_back(point.x);
+    }
+  }
+
+  const at::Device device = model.options.device();
+  const bool pixels = config.modality == Modality::Image;
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): only read
+  Tensor rows = at::from_blob(const_cast<std::byte*>(input.rows.data()),
+                              {std::ssize(x), inputFeatures(config)}, pixels ? at::kByte : at::kFloat)
+                    .to(device, /*non_blocking=*/true);
+  if (pixels) rows = rows.to(at::kFloat).div_(127.5).sub_(1);
+  return {rows.to(model.options), indexTensor(y, device), indexTensor(x, device),
+          encoderAttention(items, *model.encoderSequence, device)};
+}
+
+}  // namespace weft

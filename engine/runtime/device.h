@@ -1,0 +1,54 @@
+#pragma once
+#include <chrono>
+#include <string>
+#include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/distributed/c10d/Store.hpp>
+
+#include "engine/job/job.h"
+#include "engine/job/observer.h"
+#include "engine/model/torch_api.h"
+
+namespace weft {
+
+using Backend = c10::intrusive_ptr<c10d::Backend>;
+
+struct BackendSeat {
+  c10::intrusive_ptr<c10d::Store> store;
+  int index = 0, size = 1;
+  std::chrono::milliseconds timeout{};
+};
+
+/// Bytes in live tensors.
+struct MemoryUse {
+  std::int64_t now = 0, peak = 0;
+};
+
+/// What one rank computes on.
+class Device {
+public:
+  virtual ~Device() = default;
+  virtual at::Device where() const = 0;
+  virtual void describe(Observer& observer) const = 0;
+  virtual Backend connect(const BackendSeat& seat) = 0;
+
+  virtual MemoryUse memory() const = 0;
+  virtual void resetPeak() = 0;
+
+  /// Whether work is only queued, so that the host's clock says nothing about it.
+  bool asynchronous() const { return !where().is_cpu(); }
+  /// Asynchronous devices: notes the point that the queue has reached.
+  virtual void mark() {}
+  /// When the device passed each mark since the last call. It waits for the device, so call it where that is
+  /// idle anyway.
+  virtual std::vector<std::int64_t> takeMarks() { return {}; }
+};
+
+/// Throws std::invalid_argument if the job demands a GPU and there is none.
+std::unique_ptr<Device> openDevice(const Job& job, int rank);
+/// Null without a usable GPU, or if built without CUDA.
+std::unique_ptr<Device> openCudaDevice(const Job& job, int rank);
+
+/// Gloo on the loopback interface, for host memory.
+Backend connectHosts(const BackendSeat& seat);
+
+}  // namespace weft

@@ -1,0 +1,19 @@
+#pragma once
+#include <filesystem>
+
+#include "engine/model/weights.h"
+
+namespace weft {
+
+// A rank's weights and moments, by canonical name and place. Nothing here depends on the layout that saved
+// them.
+
+/// Fresh weights, or with `checkpoint` the saved weights and moments.
+void fillState(WeightStore& store, std::uint64_t seed, const std::filesystem::path& checkpoint);
+
+/// Writes this rank's shard of a checkpoint.
+void saveState(const WeightStore& store, const std::filesystem::path& file);
+/// Writes this rank's shard of the summed gradients, times `scale`.
+void saveGradients(const WeightStore& store, double scale, const std::filesystem::path& file);
+
+}  // namespace weft

@@ -1,0 +1,69 @@
+#include "engine/runtime/optimizer.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace weft {
+
+double learningRate(const TrainConfig& train, std::int64_t step) {
+  if (step < train.warmupSteps)
+    return train.lr * static_cast<double>(step + 1) / static_cast<double>(train.warmupSteps);
+  if (train.decaySteps <= train.warmupSteps) return train.lr;
+  const double done = std::min(1.0, static_cast<double>(step - train.warmupSteps) /
+                                        static_cast<double>(train.decaySteps - train.warmupSteps));
+  return train.lr * std::lerp(train.minLrRatio, 1.0, (1 + std::cos(std::numbers::pi * done)) / 2);
+}
+
+Tensor Optimizer::finishGradients() {
+  std::deque<Bucket>& buckets = model_.weights.buckets;
+  for (std::size_t index = 0; index < buckets.size(); ++index)
+    if (buckets[index].spec().trains && !model_.reducedEarly(index)) buckets[index].startReduce();
+  Tensor squares = at::zeros({}, model_.options.dtype(at::kDouble));
+  for (Bucket& bucket : buckets) {
+    if (!bucket.spec().trains) continue;
+    bucket.finishReduce();
+    const Tensor own = bucket.uniqueGradients();
+    // On a CPU, torch's norm adds in one long fp32 chain, whose error would depend on the sharding.
+    squares += own.is_cpu() ? own.square().sum() : own.norm().square();
+  }
+  return squares;
+}
+
+void Optimizer::step(std::int64_t update, double rate, std::optional<double> scale) {
+  const Tensor number = at::full({}, static_cast<double>(update), model_.options.dtype(at::kFloat));
+  for (Bucket& bucket : model_.weights.buckets) {
+    if (!bucket.spec().trains) continue;
+    if (scale) {
+      bucket.summedGradients().mul_(*scale);
+      stepBucket(bucket, number, rate);
+    }
+    bucket.startPublish();  // These travel while the next bucket is updated.
+    bucket.clearGradients();
+  }
+  for (Bucket& bucket : model_.weights.buckets) bucket.finishGather();
+}
+
+void Optimizer::stepBucket(const Bucket& bucket, const Tensor& update, double rate) const {
+  const std::vector<Bucket::Slice> slices = bucket.ownedSlices();
+  for (const bool decays : {true, false}) {
+    std::vector<Range> runs;
+    for (const Bucket::Slice& slice : slices) {
+      if ((slice.parameter->shape.size() > 1) != decays) continue;
+      if (runs.empty() || runs.back().end != slice.inOwned.begin) runs.push_back(slice.inOwned);
+      runs.back().end = slice.inOwned.end;
+    }
+    if (runs.empty()) continue;
+    const auto cut = [&](const Tensor& flat) {
+      std::vector<Tensor> pieces;
+      pieces.reserve(runs.size());
+      for (const Range run : runs) pieces.push_back(narrowTo(flat, run));
+      return pieces;
+    };
+    at::_fused_adamw_(cut(bucket.master()), cut(bucket.summedGradients()), cut(bucket.firstMoment()),
+                      cut(bucket.secondMoment()), {}, std::vector(runs.size(), update), rate, train_.beta1,
+                      train_.beta2, decays ? train_.weightDecay : 0, train_.eps,
+                      /*amsgrad=*/false, /*maximize=*/false);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,51 @@
+#include "engine/runtime/prefetcher.h"
+
+namespace weft {
+
+Prefetcher::Prefetcher(StepLoader& loader, Range steps, int ahead)
+    : loader_(loader),
+      end_(steps.end),
+      allowedEnd_(steps.begin + std::max(1, ahead)),
+      thread_([this, steps] { run(steps.begin); }) {}
+
+void Prefetcher::run(std::int64_t first) {
+  std::unique_lock lock(mutex_);
+  try {
+    for (std::int64_t step = first;; ++step) {
+      changed_.wait(lock, [&] { return step < allowedEnd_ || step >= end_; });
+      if (step >= end_) return;
+      lock.unlock();
+      auto data = loader_.load(step);
+      lock.lock();
+      ready_.push_back(std::move(data));
+      changed_.notify_all();
+    }
+  } catch (...) {
+    if (!lock.owns_lock()) lock.lock();
+    failure_ = std::current_exception();
+    changed_.notify_all();
+  }
+}
+
+std::unique_ptr<StepData> Prefetcher::take() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return !ready_.empty() || failure_; });
+  // At once, not after the steps in hand: other ranks may already be waiting for this loader.
+  if (failure_) std::rethrow_exception(failure_);
+  auto data = std::move(ready_.front());
+  ready_.pop_front();
+  ++allowedEnd_;
+  changed_.notify_all();
+  return data;
+}
+
+void Prefetcher::finish() {
+  {
+    const std::scoped_lock lock(mutex_);
+    end_ = std::min(end_, allowedEnd_);
+    changed_.notify_all();
+  }
+  thread_.join();
+}
+
+}  // namespace weft

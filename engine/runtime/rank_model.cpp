@@ -1,0 +1,51 @@
+#include "engine/runtime/rank_model.h"
+
+#include <stdexcept>
+
+namespace weft {
+
+RankModel::RankModel(JobPlan& plan, int rank, Communicator& communicator,
+                     const at::TensorOptions& tensorOptions, const EncoderRegistry& registry)
+    : options(tensorOptions),
+      shard(shardOf(plan.job, rank)),
+      groups{&communicator.group(GroupKind::Tensor), &communicator.group(GroupKind::Context),
+             &communicator.group(GroupKind::Expert)},
+      encoderSequence(&communicator.group(GroupKind::EncoderSequence)) {
+  const Job& job = plan.job;
+  const auto addBucket = [&](const BucketSpec& spec) -> Bucket& {
+    return weights.buckets.emplace_back(spec, communicator.group(spec.replicas));
+  };
+  for (const BucketSpec& spec : shard.buckets) addBucket(spec);
+  for (const auto& blocks : shard.parts) {
+    for (const BlockSpec& block : blocks) {
+      switch (block.kind) {
+        case BlockKind::Embedding: embedding.emplace(weights, job.llm, *groups.tensor); break;
+        case BlockKind::Layer:
+          layers.try_emplace(block.layer, weights, layerPrefix(block.layer), job.llm, groups);
+          break;
+        case BlockKind::Head: head.emplace(weights, job.llm, *groups.tensor); break;
+      }
+    }
+  }
+
+  for (std::size_t index = 0; plan.grid.encoderRanks().contains(rank) && index < job.encoders.size();
+       ++index) {
+    const EncoderConfig& config = job.encoders[index];
+    const auto factory = registry.find(config.kind);
+    if (factory == registry.end())
+      throw std::invalid_argument("This worker has no encoder of the kind '" + config.kind +
+                                  "'. Register one, or change model.encoders." + config.name + ".kind.");
+    Bucket* trained = config.trains() ? &addBucket(encoderBucket(job.layout, true)) : nullptr;
+    Bucket* frozen =
+        config.frozen || config.projectorFrozen ? &addBucket(encoderBucket(job.layout, false)) : nullptr;
+    const auto scope = [&](bool isFrozen, const std::string& prefix) {
+      return WeightScope(isFrozen ? *frozen : *trained, weights.work, prefix + config.name + ".");
+    };
+    encoders.push_back({factory->second(config, scope(config.frozen, "encoders.")),
+                        Projector(config, job.llm, scope(config.projectorFrozen, "projectors."))});
+    if (trained != nullptr) plan.encoderElements[index] = trained->spec().elements();
+  }
+  for (Bucket& bucket : weights.buckets) bucket.allocate(options);
+}
+
+}  // namespace weft

@@ -1,0 +1,42 @@
+#pragma once
+#include <map>
+#include <optional>
+
+#include "engine/model/decoder_layer.h"
+#include "engine/model/encoder.h"
+#include "engine/model/vocabulary.h"
+#include "engine/plan/model_shard.h"
+#include "engine/runtime/communicator.h"
+
+namespace weft {
+
+/// All that one rank holds of the LLM and the encoders. Its weights are allocated, and all zero.
+struct RankModel {
+  struct EncoderParts {
+    std::shared_ptr<Encoder> body;
+    Projector projector;
+  };
+
+  /// Also tells `plan` the encoders' sizes.
+  RankModel(JobPlan& plan, int rank, Communicator& communicator, const at::TensorOptions& tensorOptions,
+            const EncoderRegistry& registry);
+  RankModel(const RankModel&) = delete;
+  RankModel& operator=(const RankModel&) = delete;
+
+  /// Whether the bucket is reduced during the LLM's last backward passes, and not in the update.
+  bool reducedEarly(std::size_t bucket) const {
+    return bucket < shard.buckets.size() && shard.tiedBucket != static_cast<int>(bucket);
+  }
+
+  at::TensorOptions options;
+  ModelShard shard;
+  WeightStore weights;
+  LlmGroups groups;
+  Group* encoderSequence;
+  std::optional<Embedding> embedding;
+  std::map<int, DecoderLayer> layers;
+  std::optional<LossHead> head;
+  std::vector<EncoderParts> encoders;  ///< Empty on a rank that runs none.
+};
+
+}  // namespace weft

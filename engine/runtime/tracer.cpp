@@ -1,0 +1,67 @@
+#include "engine/runtime/tracer.h"
+
+#include <chrono>
+#include <string>
+
+#include "engine/runtime/device.h"
+
+namespace weft {
+
+std::int64_t clockNs() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+Tracer::Tracer(Observer& observer, SpanTrack track, Device* device)
+    : observer_(observer),
+      track_(track),
+      queue_(device != nullptr && device->asynchronous() ? device : nullptr) {}
+
+Tracer::Span::Span(Tracer& tracer, const SpanInfo& info)
+    : tracer_(tracer),
+      onDevice_(tracer.queue_ != nullptr && (info.kind == SpanKind::Compute || info.kind == SpanKind::Post ||
+                                             info.kind == SpanKind::Wait)) {
+  SpanInfo onHost = info;
+  if (onDevice_) onHost.kind = SpanKind::Host;
+  tracer.observer_.begin(tracer.track_, onHost, clockNs());
+  if (!onDevice_) return;
+  tracer.whenDone(
+      [&observer = tracer.observer_, later = info, name = std::string(info.name)](std::int64_t time) mutable {
+        later.name = name;
+        observer.begin(SpanTrack::Device, later, time);
+      });
+}
+
+Tracer::Span::~Span() {
+  if (std::uncaught_exceptions() > exceptions_) return;
+  tracer_.observer_.end(tracer_.track_, clockNs());
+  if (onDevice_)
+    tracer_.whenDone(
+        [&observer = tracer_.observer_](std::int64_t time) { observer.end(SpanTrack::Device, time); });
+}
+
+void Tracer::beginStep() {
+  whenDone([this](std::int64_t time) { stepStart_ = time; });
+}
+
+void Tracer::finishStep(StepResult result) {
+  whenDone([this, result](std::int64_t time) mutable {
+    result.startNs = stepStart_;
+    result.endNs = time;
+    observer_.stepFinished(result);
+  });
+}
+
+void Tracer::whenDone(std::function<void(std::int64_t)> report) {
+  if (queue_ == nullptr) return report(clockNs());
+  queue_->mark();
+  waiting_.push_back(std::move(report));
+}
+
+void Tracer::settle() {
+  if (waiting_.empty()) return;
+  const std::vector<std::int64_t> times = queue_->takeMarks();
+  for (std::size_t i = 0; i < waiting_.size(); ++i) waiting_[i](times.at(i));
+  waiting_.clear();
+}
+
+}  // namespace weft

@@ -1,0 +1,53 @@
+#pragma once
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <vector>
+
+#include "engine/job/observer.h"
+
+namespace weft {
+
+class Device;
+
+std::int64_t clockNs();
+
+/// Times one thread's spans for an Observer. On an asynchronous device, work is timed by the device, and
+/// reported when `settle` is next called.
+class Tracer {
+public:
+  /// Ends its span on destruction, unless an exception is the cause: an open span shows where a rank failed.
+  class Span {
+  public:
+    Span(Tracer& tracer, const SpanInfo& info);
+    ~Span();
+    Span(const Span&) = delete;
+    Span& operator=(const Span&) = delete;
+
+  private:
+    Tracer& tracer_;
+    bool onDevice_;
+    int exceptions_ = std::uncaught_exceptions();
+  };
+
+  /// `device` is null for a thread that uses none.
+  Tracer(Observer& observer, SpanTrack track, Device* device = nullptr);
+
+  Observer& observer() const { return observer_; }
+  void beginStep();
+  /// Fills in the times.
+  void finishStep(StepResult result);
+  void settle();
+
+private:
+  /// Calls `report` with the time at which the work queued so far is done.
+  void whenDone(std::function<void(std::int64_t)> report);
+
+  Observer& observer_;
+  SpanTrack track_;
+  Device* queue_;  ///< Null unless asynchronous.
+  std::vector<std::function<void(std::int64_t)>> waiting_;
+  std::int64_t stepStart_ = 0;
+};
+
+}  // namespace weft

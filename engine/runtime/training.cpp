@@ -1,0 +1,210 @@
+#include "engine/runtime/training.h"
+
+#include <c10/core/AutogradState.h>
+#include <torch/version.h>
+
+#include <cmath>
+#include <numeric>
+#include <torch/csrc/distributed/c10d/FileStore.hpp>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+
+#include "engine/checkpoint/checkpoint_folder.h"
+#include "engine/checkpoint/tensor_files.h"
+#include "engine/plan/inner_collectives.h"
+#include "engine/runtime/model_state.h"
+#include "engine/runtime/optimizer.h"
+#include "engine/runtime/prefetcher.h"
+#include "engine/runtime/step_executor.h"
+#include "engine/runtime/step_report.h"
+
+namespace weft {
+namespace {
+
+at::ScalarType precisionOf(const Job& job, const Device& device) {
+  const bool bf16 =
+      job.train.dtype == Precision::Auto ? device.where().is_cuda() : job.train.dtype == Precision::Bf16;
+  return bf16 ? at::kBFloat16 : at::kFloat;
+}
+
+BackendSeat seatInWorld(const Job& job, const RankOptions& options) {
+  BackendSeat seat{{}, options.rank, job.layout.ranks(), std::chrono::seconds(job.train.timeoutS)};
+  if (seat.size == 1) return seat;
+  // A file, unlike a TCP store, opens no port. The launcher removes it.
+  seat.store = c10::make_intrusive<c10d::FileStore>(options.rendezvous.string(), -1);
+  seat.store->setTimeout(seat.timeout);
+  return seat;
+}
+
+/// Null for a job of one rank.
+Backend hostGroup(BackendSeat seat, const std::string& name) {
+  if (seat.size == 1) return {};
+  seat.store = c10::make_intrusive<c10d::PrefixStore>(name, seat.store);
+  return withPeers("connect", [&] { return connectHosts(seat); });
+}
+
+EncoderRegistry registryOf(const RankOptions& options) {
+  EncoderRegistry registry = options.extraEncoders;
+  registry.merge(builtinEncoders());
+  return registry;
+}
+
+CheckpointInfo startingPoint(const Job& job, const RankOptions& options) {
+  if (options.resume.empty()) return {};
+  CheckpointInfo checkpoint = findCheckpoint(options.resume);
+  checkResumable(checkpoint, job);
+  return checkpoint;
+}
+
+/// One rank's life: set up, then step until the end.
+class Trainer {
+public:
+  Trainer(const Job& job, const RankOptions& options, Observer& observer)
+      : options_(options),
+        observer_(observer),
+        device_(openDevice(job, options.rank)),
+        plan_(job, static_cast<int>(at::elementSize(precisionOf(job, *device_)))),
+        start_(startingPoint(job, options)),
+        updates_(start_.updates),
+        dataset_(job),
+        tracer_(observer, SpanTrack::Main, device_.get()),
+        world_(seatInWorld(job, options)),
+        hosts_(hostGroup(world_, "hosts")),
+        communicator_(plan_, world_, *device_, tracer_),
+        model_(plan_, options.rank, communicator_,
+               at::device(device_->where()).dtype(precisionOf(job, *device_)), registryOf(options)),
+        optimizer_(model_, plan_.job.train),
+        loader_(plan_, options.rank, dataset_, start_.cursors, hostGroup(world_, "loaders"), observer),
+        prefetcher_(loader_, {start_.nextStep, job.train.steps}, job.data.prefetch) {}
+
+  TrainingEnd run() {
+    const Job& job = plan_.job;
+    device_->describe(observer_);
+    observer_.fact("torch", TORCH_VERSION);
+    observer_.fact("dtype", model_.options.dtype() == at::kFloat ? "fp32" : "bf16");
+    {
+      const bool fresh = start_.folder.empty();
+      const Tracer::Span span(tracer_, {.kind = fresh ? SpanKind::Host : SpanKind::Checkpoint,
+                                        .name = fresh ? "initialize" : "load checkpoint"});
+      fillState(model_.weights, job.train.seed, start_.folder);
+      meet();
+    }
+    std::int64_t step = start_.nextStep;
+    for (; step < job.train.steps && !stopping_; ++step) runStep(step);
+    tracer_.settle();
+    prefetcher_.finish();
+    meet();  // Nobody closes a connection that another still reads from.
+    return step < job.train.steps ? TrainingEnd::Stopped : TrainingEnd::Finished;
+  }
+
+private:
+  void meet() {
+    if (hosts_) sumOverRanks(*hosts_, at::zeros({1}), "barrier");
+  }
+
+  void runStep(std::int64_t step) {
+    tracer_.beginStep();
+    std::unique_ptr<StepData> data;
+    {
+      const Tracer::Span span(tracer_, {.kind = SpanKind::DataWait, .name = "wait for data", .step = step});
+      data = prefetcher_.take();
+    }
+    device_->resetPeak();
+    observer_.counter(step, "memory.state_bytes", static_cast<double>(device_->memory().now));
+    StepResult result{.step = step, .learningRate = learningRate(plan_.job.train, step)};
+    StepExecutor executor(model_, *data, options_.rank, communicator_, tracer_, *device_);
+    executor.run([&](const Tensor& control) { update(*data, control, result); });
+
+    communicator_.finishStep(step);
+    reportData(observer_, *data, options_.rank);
+    observer_.counter(step, "memory.peak_bytes", static_cast<double>(device_->memory().peak));
+    observer_.counter(step, "memory.encoder_peak_bytes", static_cast<double>(executor.encoderPeakBytes()));
+    const CheckpointConfig& saving = plan_.job.checkpoint;
+    const bool last = stopping_ || step + 1 == plan_.job.train.steps;
+    // The step is on record before the save, which may fail.
+    tracer_.finishStep(result);
+    if (!saving.dir.empty() && (last || (saving.every > 0 && (step + 1) % saving.every == 0))) save(*data);
+  }
+
+  void update(const StepData& data, const Tensor& control, StepResult& result) {
+    const TrainConfig& train = plan_.job.train;
+    control[kSquaredNormSlot].copy_(optimizer_.finishGradients());
+    control[kStopSlot].fill_(options_.stopRequested != nullptr && *options_.stopRequested ? 1 : 0);
+    // All ranks decide from these same sums, so they clip, skip and stop together.
+    const Tensor summed = communicator_.group(GroupKind::World).allReduce(control, Traffic::Control)().cpu();
+    tracer_.settle();
+    const std::span sums(summed.const_data_ptr<double>(), summed.numel());
+    const std::span losses = sums.subspan(kFirstLossSlot);
+
+    for (const Lane& lane : data.plan.assignment().lanes) result.tokens += lane.cut.tokens();
+    result.targets = std::reduce(data.targets.begin(), data.targets.end());
+    const double perTarget = 1.0 / static_cast<double>(std::max<std::int64_t>(1, result.targets));
+    result.loss = std::reduce(losses.begin(), losses.end()) * perTarget;
+    result.gradNorm = std::sqrt(sums[kSquaredNormSlot]) * perTarget;
+    result.skipped = !std::isfinite(result.loss) || !std::isfinite(result.gradNorm);
+    stopping_ = sums[kStopSlot] > 0;
+    if (!options_.firstGradients.empty() && result.step == start_.nextStep)
+      saveGradients(model_.weights, perTarget, options_.firstGradients / shardFileName(options_.rank));
+
+    if (result.skipped) {
+      refuse(describeNonFinite(data, dataset_, losses));
+      return optimizer_.step(updates_, 0, std::nullopt);
+    }
+    const double clip = train.clipNorm > 0 ? std::min(1.0, train.clipNorm / (result.gradNorm + 1e-6)) : 1;
+    optimizer_.step(++updates_, result.learningRate, perTarget * clip);
+  }
+
+  void refuse(const std::string& why) {
+    if (plan_.job.train.onNan == OnNan::Stop) {
+      meet();  // Each rank then fails for this reason, and none for having lost another.
+      throw std::runtime_error(why + " Check those samples, lower train.lr, or set train.on_nan = \"skip\".");
+    }
+    if (options_.rank == 0) observer_.log(LogLevel::Warning, why + " The step is skipped.");
+  }
+
+  void save(const StepData& data) {
+    const std::int64_t next = data.drawn.step + 1;
+    tracer_.settle();
+    const Tracer::Span span(
+        tracer_, {.kind = SpanKind::Checkpoint, .name = "save checkpoint", .step = data.drawn.step});
+    saveState(model_.weights, partialCheckpoint(plan_.job, next) / shardFileName(options_.rank));
+    meet();
+    if (options_.rank == 0)
+      observer_.checkpointSaved(next, publishCheckpoint(plan_.job, next, updates_, data.cursors).string());
+    meet();
+  }
+
+  RankOptions options_;
+  Observer& observer_;
+  std::unique_ptr<Device> device_;
+  JobPlan plan_;
+  CheckpointInfo start_;
+  std::int64_t updates_;
+  bool stopping_ = false;
+  Dataset dataset_;
+  Tracer tracer_;
+  BackendSeat world_;
+  Backend hosts_;
+  Communicator communicator_;
+  RankModel model_;
+  Optimizer optimizer_;
+  StepLoader loader_;
+  Prefetcher prefetcher_;
+};
+
+}  // namespace
+
+TrainingEnd trainRank(const Job& job, const RankOptions& options, Observer& observer) {
+  const at::NoGradGuard onlyOnTapes;
+  // Backward passes stay on this thread, so one thread starts all collectives, in the plan's order.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+  auto trainer = std::make_unique<Trainer>(job, options, observer);
+  try {
+    return trainer->run();
+  } catch (...) {
+    // Its threads may be waiting for peers that never answer. The process is about to end.
+    static_cast<void>(trainer.release());
+    throw;
+  }
+}
+
+}  // namespace weft
