@@ -209,6 +209,12 @@ Found checkpoints(const Evidence& run) {
 }  // namespace
 
 std::vector<Finding> findingsOf(const RunReader& run) {
+  std::vector<Finding> findings;
+  run.snapshot([&] { findings = findingsOf(run, breakdownOf(run, steadySteps(run.steps()))); });
+  return findings;
+}
+
+std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& steadyTime) {
   Evidence evidence;
   std::vector<StepRow> steps;
   run.snapshot([&] {
@@ -217,7 +223,7 @@ std::vector<Finding> findingsOf(const RunReader& run) {
     // A rank whose records were lost would look fast, and its peers slow.
     if (info.lostRecords == 0) steps = run.steps(steady);
     if (steps.empty()) return;
-    evidence = {info.settings, breakdownOf(run, steady), balanceOf(run, steady), {}};
+    evidence = {info.settings, steadyTime, balanceOf(run, steady), {}};
     for (const RankStepRow& row : run.rankSteps({steady.last, steady.last}))
       if (row.stage >= 0 && row.rank >= 0 && row.rank < info.ranks)
         evidence.stages[row.stage].push_back(row.rank);

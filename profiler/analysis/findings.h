@@ -1,5 +1,5 @@
 #pragma once
-#include "storage/run/run_reader.h"
+#include "profiler/analysis/breakdown.h"
 
 namespace weft {
 
@@ -17,5 +17,7 @@ struct Finding {
 
 /// What slows the steps after warm-up, worst first. A healthy run has none.
 std::vector<Finding> findingsOf(const RunReader& run);
+/// The same, for a caller that already has the breakdown of those steps.
+std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& steadyTime);
 
 }  // namespace weft

@@ -60,8 +60,10 @@ public:
       const RankActivity& activity = ranks[rank];
       stretches_.push_back(stretchesOf(activity, step.startNs, std::min(step.endNs, activity.lostFromNs)));
       phases_.push_back(phasesOf(activity, step.step));
-      for (const auto& [info, startNs, endNs] : workOf(activity))
+      for (const auto& [info, startNs, endNs] : workOf(activity)) {
+        if (startNs >= step.endNs && info.step > step.step + 1) break;
         if (info.sequence >= 0) meetings_[keyOf(info)].arrivals.try_emplace(rank, startNs);
+      }
     }
     for (auto& [key, meeting] : meetings_)
       std::tie(meeting.lastRank, meeting.lastNs) =
@@ -105,7 +107,9 @@ private:
   /// The rank that a wait was for, or -1 if that is not known, and when it arrived.
   std::pair<int, std::int64_t> awaited(int rank, const ActionSpan& wait) const {
     const auto meeting = meetings_.find(keyOf(wait.info));
-    if (meeting != meetings_.end() && meeting->second.arrivals.size() > 1)
+    // Of a collective that is still under way, the last rank may be yet to come.
+    const bool undecided = wait.endNs == kNeverEnded && wait.info.peer < 0;
+    if (meeting != meetings_.end() && meeting->second.arrivals.size() > 1 && !undecided)
       return {meeting->second.lastRank, meeting->second.lastNs};
     // A rank that is already in the next step may be waiting for a post that has yet to be made.
     const int peer = wait.info.peer;

@@ -38,7 +38,7 @@ void addSteps(const RunReader& run, Summary& summary) {
   // Time whose records were lost is not known to be idle.
   if (summary.breakdown.mean.totalWorkNs() > 0 && summary.info.lostRecords == 0)
     summary.idleFraction = summary.breakdown.idleFraction();
-  summary.findings = findingsOf(run);
+  summary.findings = findingsOf(run, summary.breakdown);
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ RunInfo RunReader::info() const {
   info.endNs = toInteger(all["end_ns"]);
   info.spans = toInteger(all["spans"]);
   info.revision = toInteger(all["revision"]);
-  info.lostRecords = reading->number("SELECT sum(coalesce(records, 1)) FROM loss");
+  info.lostRecords = reading->number("SELECT sum(coalesce(records, 1)) FROM lost_record");
   return info;
 }
 
@@ -139,8 +139,8 @@ std::vector<LossRow> RunReader::losses() const {
     if (loss.records == -1) loss.records.reset();
     return loss;
   };
-  return state_->collect(make,
-                         "SELECT rank, start_ns, end_ns, records, reason FROM loss ORDER BY rank, start_ns");
+  return state_->collect(
+      make, "SELECT rank, start_ns, end_ns, records, reason FROM lost_record ORDER BY rank, start_ns");
 }
 
 std::vector<LogRow> RunReader::logs(std::int64_t afterId, std::int64_t limit) const {

@@ -75,7 +75,7 @@ struct RunWriter::State {
     for (const auto& [key, value] : run.versions) set("version." + key, value);
     commit(false);
     // Only now, so that the main file alone always says what it is.
-    database.execute("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8192; BEGIN");
+    database.execute("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8192; BEGIN IMMEDIATE");
   }
 
   template <class Value>
@@ -207,7 +207,7 @@ void RunWriter::addCheckpoint(const CheckpointRow& checkpoint) {
 }
 
 void RunWriter::addLoss(const LossRow& loss) {
-  open().database.run("INSERT INTO loss VALUES(?, ?, ?, ?, ?)", loss.rank, loss.startNs, loss.endNs,
+  open().database.run("INSERT INTO lost_record VALUES(?, ?, ?, ?, ?)", loss.rank, loss.startNs, loss.endNs,
                       IfSet{loss.records.value_or(-1)}, loss.reason);
 }
 

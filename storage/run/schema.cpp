@@ -92,7 +92,7 @@ CREATE TABLE counter(
 CREATE TABLE log(id INTEGER PRIMARY KEY, time_ns INTEGER NOT NULL, rank INTEGER, level TEXT, message TEXT);
 CREATE TABLE fact(rank INTEGER NOT NULL, key TEXT NOT NULL, value, PRIMARY KEY(rank, key)) WITHOUT ROWID;
 CREATE TABLE checkpoint(next_step INTEGER NOT NULL, folder TEXT NOT NULL, time_ns INTEGER, UNIQUE(next_step, folder));
-CREATE TABLE loss(
+CREATE TABLE lost_record(
   rank INTEGER NOT NULL, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, records INTEGER, reason TEXT NOT NULL
 );
 CREATE TABLE note(id INTEGER PRIMARY KEY, rank INTEGER, start_ns INTEGER, end_ns INTEGER, text TEXT NOT NULL);
@@ -137,7 +137,7 @@ CREATE VIEW tracks AS
 CREATE VIEW logs AS SELECT id, time_ns, rank, level, message FROM log;
 CREATE VIEW facts AS SELECT rank, key, value FROM fact;
 CREATE VIEW checkpoints AS SELECT next_step, folder, time_ns FROM checkpoint;
-CREATE VIEW lost_records AS SELECT rank, start_ns, end_ns, records, reason FROM loss;
+CREATE VIEW lost_records AS SELECT rank, start_ns, end_ns, records, reason FROM lost_record;
 CREATE VIEW metadata AS
   SELECT key, CASE WHEN key = 'state' AND value = 'running'
       AND strftime('%s', 'now') - (SELECT value FROM meta WHERE key = 'updated_ns') / 1000000000 > {}

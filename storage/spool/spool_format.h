@@ -34,7 +34,7 @@ struct RecordHeader {
 };
 static_assert(sizeof(RecordHeader) == 8);
 
-/// The first record of a chunk; its one field is the stream.
+/// The first record of a chunk; its fields are the stream and the bytes left unused in its last chunk.
 inline constexpr std::uint16_t kChunkRecord = 0;
 
 inline std::uint32_t checksumOf(const char* payload, std::uint16_t words, std::uint16_t type) {

@@ -14,7 +14,6 @@ namespace weft {
 namespace {
 
 constexpr std::size_t kRecordHeaderBytes = sizeof(spool::RecordHeader);
-constexpr std::size_t kLargestRecordBytes = 3 * spool::kMaxTextBytes + 1024;
 
 spool::RecordHeader headerAt(std::string_view bytes) {
   std::uint64_t word = 0;
@@ -105,11 +104,12 @@ bool SpoolReader::poll(const Handler& onRecord, std::uint64_t maxChunks) {
       ended_ = true;
       break;
     }
-    const int stream = spool::FieldReader(std::string_view(bytes).substr(kRecordHeaderBytes)).integer<int>();
+    spool::FieldReader fields(std::string_view(bytes).substr(kRecordHeaderBytes));
+    const int stream = fields.integer<int>();
     Cursor& cursor = cursors_[stream];
     drain(file, cursor, stream, onRecord);
-    // A writer leaves a chunk only for lack of room, so zeros earlier than that are damage.
-    if (cursor.end - cursor.offset > kLargestRecordBytes) markDamaged(cursor);
+    // Zeros in place of records look like the end of a chunk.
+    if (!cursor.damaged && cursor.end - cursor.offset != fields.integer<std::uint64_t>()) markDamaged(cursor);
     if (!cursor.damaged) cursor = {start + size, start + spool::kChunkBytes};
   }
   for (auto& [stream, cursor] : cursors_) drain(file, cursor, stream, onRecord);

@@ -112,6 +112,7 @@ void SpoolWriter::allocateAhead() {
 }
 
 bool SpoolWriter::renewChunk(SpoolStream& stream) {
+  const std::ptrdiff_t unusedBytes = stream.end_ - stream.next_;
   std::unique_lock lock(mutex_);
   if (stream.chunk_ != nullptr) retired_.push_back(stream.chunk_);
   stream.chunk_ = stream.next_ = stream.end_ = nullptr;
@@ -122,7 +123,7 @@ bool SpoolWriter::renewChunk(SpoolStream& stream) {
   stream.chunk_ = stream.next_ = ready_.front();
   stream.end_ = stream.chunk_ + spool::kChunkBytes;
   ready_.pop_front();
-  stream.put(spool::kChunkRecord, stream.id_);
+  stream.put(spool::kChunkRecord, stream.id_, unusedBytes);
   std::atomic_ref(header_->chunks).fetch_add(1, std::memory_order_release);
   changed_.notify_all();
   return true;
