@@ -1,0 +1,1 @@
+weft_tests(LIBRARIES Weft::synthetic nlohmann_json::nlohmann_json)
