@@ -28,6 +28,7 @@ public:
   void resumePrevious();
   void kill();
 
+  bool hasJob() const { return reference_.has_value(); }
   bool busy() const { return state_.phase != ControllerPhase::Idle; }
   /// Whether the weights outlive the window.
   bool keepsCheckpoints() const { return reference_ && !reference_->checkpoint.dir.empty(); }

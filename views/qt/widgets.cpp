@@ -17,7 +17,9 @@ QMainWindow::separator { background: @grid; width: 4px; height: 4px; }
 QMainWindow::separator:hover { background: @accent; }
 QToolBar { background: @panel; border: none; border-bottom: 1px solid @grid; padding: 3px 6px; spacing: 6px; }
 QToolBar#banner { padding: 0; }
-QDockWidget::title { background: @panel; padding: 5px 8px; }
+#dockTitle { background: @panel; }
+#dockClose { border: none; color: @muted; font-size: 14px; }
+#dockClose:hover { color: @text; background: @grid; }
 QDockWidget > QWidget, #fields { background: @page; }
 QTabBar::tab { background: @panel; color: @muted; padding: 5px 12px; border-bottom: 2px solid @panel; }
 QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }

@@ -3,6 +3,7 @@
 #include <QAction>
 #include <QCloseEvent>
 #include <QComboBox>
+#include <QDockWidget>
 #include <QFile>
 #include <QMessageBox>
 #include <QMimeData>
@@ -89,6 +90,7 @@ void Workbench::openJob(const JobSource& source) {
 void Workbench::openRun(const std::filesystem::path& file) {
   const std::filesystem::path before = views_->file(), opened = absolute(file).lexically_normal();
   showRun(opened, qtPath(opened.filename()));
+  if (!job_->hasJob()) findChild<QDockWidget*>("layoutDock")->hide();
   awaitsParent_ = before.empty();
   if (before.empty() || before == opened) return;
   comparison_->compare({before, opened});
@@ -158,7 +160,6 @@ void Workbench::closeEvent(QCloseEvent* event) {
   auto* question = named(new QMessageBox(QMessageBox::Question, "Weft", tr("The job is still running."),
                                          QMessageBox::Cancel, this),
                          "closeQuestion");
-  question->setAttribute(Qt::WA_DeleteOnClose);
   question->setInformativeText(job_->keepsCheckpoints()
                                    ? tr("Stopping finishes this step and saves a checkpoint. Killing loses "
                                         "the steps since the last one.")
@@ -173,7 +174,7 @@ void Workbench::closeEvent(QCloseEvent* event) {
     closing_ = button == kill;
     stopAndClose();
   });
-  question->open();
+  openDialog(question);
 }
 
 void Workbench::dragEnterEvent(QDragEnterEvent* event) { event->setAccepted(event->mimeData()->hasUrls()); }
@@ -218,7 +219,8 @@ void Workbench::showInfo(const RunInfo& info) {
   if (info.origin == RunOrigin::Predicted)
     setWindowTitle(qtPath(views_->file().filename()) + tr(" (predicted) – Weft"));
   if (!job_->busy() && job_->state().runs.empty())
-    status_->setText(qtText(runTitle(info, "The run")) + ": " + qtText(toString(info.state)));
+    status_->setText(qtText(runTitle(info, views_->file().filename().string())) + ": " +
+                     qtText(toString(info.state)));
   std::error_code absent;
   if (std::exchange(awaitsParent_, false) && std::filesystem::exists(info.parent, absent))
     comparison_->compare({info.parent, views_->file()});

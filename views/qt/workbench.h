@@ -8,6 +8,7 @@
 #include "views/qt/chart_widget.h"
 
 class QComboBox;
+class QDialog;
 class QLabel;
 class QProgressBar;
 class QSettings;
@@ -60,6 +61,7 @@ private:
   void addToolBars();
   void addMenus();
   void raiseDock(const char* name);
+  void openDialog(QDialog* dialog);
   void askForFiles();
   void askForReportName();
 

@@ -9,6 +9,7 @@
 
 #include "views/qt/banner.h"
 #include "views/qt/comparison_view.h"
+#include "views/qt/dock_title.h"
 #include "views/qt/figure_strip.h"
 #include "views/qt/findings_view.h"
 #include "views/qt/job_panel.h"
@@ -38,6 +39,7 @@ void Workbench::addDocks() {
     auto* dock = named(new QDockWidget(title, this), name);
     content->setAttribute(Qt::WA_StyledBackground);
     dock->setWidget(content);
+    dock->setTitleBarWidget(new DockTitle(dock));
   };
   add("layoutDock", tr("Layout"), job_);
   add("timelineDock", tr("Timeline"), views_->timeline);
@@ -78,7 +80,7 @@ void Workbench::arrangeDocks() {
   resizeDocks({dock("breakdown"), dock("findings")}, {wide * 60 / 100, wide * 40 / 100}, Qt::Horizontal);
   resizeDocks({dock("layout"), dock("timeline")}, {260, wide}, Qt::Horizontal);
   resizeDocks({dock("timeline"), dock("breakdown"), dock("curves")},
-              {tall * 32 / 100, tall * 34 / 100, tall * 34 / 100}, Qt::Vertical);
+              {tall * 34 / 100, tall * 33 / 100, tall * 33 / 100}, Qt::Vertical);
 }
 
 void Workbench::raiseDock(const char* name) {
@@ -154,26 +156,29 @@ void Workbench::addMenus() {
     auto* help =
         new QMessageBox(QMessageBox::NoIcon, tr("Mouse and keys"), kKeysHelp, QMessageBox::Close, this);
     help->setTextFormat(Qt::RichText);
-    help->setAttribute(Qt::WA_DeleteOnClose);
-    help->open();
+    openDialog(help);
   });
+}
+
+void Workbench::openDialog(QDialog* dialog) {
+  dialog->setAttribute(Qt::WA_DeleteOnClose);
+  applyTheme(*dialog, theme_);
+  dialog->open();
 }
 
 void Workbench::askForFiles() {
   auto* dialog = new QFileDialog(this, tr("Open a job or runs"), qtPath(views_->file().parent_path()),
                                  tr("Jobs and runs (*.toml *.weft);;All files (*)"));
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->setFileMode(QFileDialog::ExistingFiles);
   connect(dialog, &QFileDialog::filesSelected, this, [this](const QStringList& files) {
     for (const QString& file : files) openFile(stdPath(file));
   });
-  dialog->open();
+  openDialog(dialog);
 }
 
 void Workbench::askForReportName() {
   auto* dialog = new QFileDialog(this, tr("Export a report"), qtPath(views_->file().parent_path()),
                                  tr("Web page (*.html);;Vector picture (*.svg)"));
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->setAcceptMode(QFileDialog::AcceptSave);
   dialog->setDefaultSuffix("html");
   dialog->selectFile(qtPath(views_->file().stem()));
@@ -182,7 +187,7 @@ void Workbench::askForReportName() {
   });
   connect(dialog, &QFileDialog::fileSelected, this,
           [this](const QString& file) { exportReport(stdPath(file)); });
-  dialog->open();
+  openDialog(dialog);
 }
 
 }  // namespace weft

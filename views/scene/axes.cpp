@@ -93,7 +93,7 @@ float addCaption(Scene& scene, float top, const std::string& heading, const std:
 }
 
 void addLabelOn(Scene& scene, const Shape& shape, const std::string& text) {
-  if (shape.box.height < kFontPixels + 1 || textWidth(text) + 2 > shape.box.width) return;
+  if (shape.box.height < kFontPixels + 1 || textWidth(text) > shape.box.width) return;
   scene.labels.push_back(
       {shape.box.center(), elided(text, shape.box.width), labelInkOn(shape.ink), Align::Center});
 }

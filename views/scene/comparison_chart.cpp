@@ -51,7 +51,9 @@ std::vector<std::string> notesOf(const std::vector<Comparison>& comparisons) {
     if (comparison.largestLossDifference)
       lossDifference = std::max(*comparison.largestLossDifference, lossDifference.value_or(0));
   }
-  if (lossDifference)
+  if (lossDifference == 0)
+    add("On the same steps, the losses are identical.");
+  else if (lossDifference)
     add(fmt::format("On the same steps, the losses differ by at most {:.1g} (relative).", *lossDifference));
   return notes;
 }
@@ -114,9 +116,9 @@ private:
       top += kBarHeight + 2;
       addText(entry.figures, Ink::Text, Weight::Regular);
     }
-    top = addLegend(scene, top + 6, SplitBar::legendOfAll(bars_)) + 4;
+    top += 6;
     for (const std::string& note : notes_) addText(note, Ink::Muted, Weight::Regular);
-    scene.size.height = top + 4;
+    scene.size.height = addLegend(scene, top + 2, SplitBar::legendOfAll(bars_)) + 4;
     return scene;
   }
 

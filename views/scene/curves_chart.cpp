@@ -115,13 +115,16 @@ private:
     for (std::size_t run = 0; run < runs_.size(); ++run) {
       const Curves& curves = runs_[run].curves;
       Polyline line{.ink = runInk(run), .width = 1.6F};
+      float markedTo = -HUGE_VALF;
       for (auto [i, end] = indicesIn(curves, window); i < end; ++i) {
         const float x = xOf(static_cast<double>(curves.steps[i]));
         const double value = (curves.*panel.values)[i];
-        if (std::isfinite(value))
+        if (std::isfinite(value)) {
           extend(line.points, {x, yOf(value)});
-        else if (scene.shapes.back().box.x != std::floor(x))
+        } else if (x >= markedTo) {
           scene.shapes.push_back({{std::floor(x), plot.bottom() - 6, 2, 6}, Ink::Bad});
+          markedTo = x + 1;
+        }
       }
       if (line.points.empty()) continue;
       scene.shapes.push_back({{line.points.back().x - 2, line.points.back().y - 2, 4, 4}, line.ink});

@@ -41,7 +41,7 @@ void SplitBar::draw(Scene& scene, const Box& lane, double fullNs) const {
                           }});
     if (shape.box.width >= 4) shape.box.width -= 1;
     scene.shapes.push_back(shape);
-    if (shape.fill == Fill::Solid)
+    if (shape.fill == Fill::Solid && shape.box.width >= 30)
       addLabelOn(scene, shape, fmt::format("{:.0f}%", 100 * segment.ns / totalNs_));
   }
 }

@@ -9,7 +9,7 @@ namespace weft {
 namespace {
 
 constexpr float kGutter = 68, kStepRulerHeight = 24;
-constexpr float kTallestRank = 84, kNaturalRank = 52, kThinnestRow = 2, kTallestPlot = 520;
+constexpr float kTallestRank = 84, kNaturalRank = 52, kThinnestGroup = 3, kTallestPlot = 520;
 constexpr int kDeepestRow = 3;
 
 // Fixed, so that ranks stay in place while the legend's entries come and go.
@@ -41,7 +41,7 @@ TimelineLayout::TimelineLayout(int rankCount, const Viewport& viewport)
       firstVisible(std::min(static_cast<int>(scroll / pitch), ranks)),
       endVisible(std::min(static_cast<int>(std::ceil((scroll + plot.height) / pitch)), ranks)) {
   plot.height = std::min(plot.height, std::round(pitch * static_cast<float>(ranks)));
-  while (pitch * static_cast<float>(ranksPerRow) < kThinnestRow) ranksPerRow *= 2;
+  while (pitch < 1 && pitch * static_cast<float>(ranksPerRow) < kThinnestGroup) ranksPerRow *= 2;
 }
 
 Box TimelineLayout::rowOf(int first, int count) const {

@@ -130,8 +130,8 @@ void TimelineRows::drawWork(const TimelineRow& row, const Box& lane) {
       work_.insert(work);
       shape.ink = inkOf(work);
       shape.opacity = opacityOf(slice);
-      if (!slice.folded && shape.box.width >= 4) shape.box.width -= 1;
-      if (!slice.folded && shape.box.width >= 8 && shape.box.height > kFontPixels)
+      if (!slice.folded && shape.box.width >= 4 && lane.height >= 4) shape.box.width -= 1;
+      if (!slice.folded && shape.box.width >= 7 && shape.box.height > kFontPixels)
         if (const std::string text = captionOf(name, work, slice.longest.microbatch, shape.box.width);
             !text.empty())
           addLabelOn(scene_, shape, text);
@@ -143,7 +143,9 @@ void TimelineRows::drawWork(const TimelineRow& row, const Box& lane) {
 void TimelineRows::drawBubbles(const TimelineRow& row, const Box& lane) {
   std::vector<Shape> tints;
   for (const TimelineSlice& slice : visible(row)) {
-    const Box box = boxOf(slice.startNs, slice.endNs, lane);
+    Box box = boxOf(slice.startNs, slice.endNs, lane);
+    // A line of work is left over a group's bubble, so that one rank which keeps the rest waiting shows.
+    if (row.rankCount > 1 && slice.fill < 0.99F) box = {box.x, box.y + 1, box.width, box.height - 1};
     // Work is drawn a whole pixel wide, and gaps that are nearly nothing must not paint over it.
     const double pixels = static_cast<double>(slice.endNs - slice.startNs) / window_.length() * lane.width;
     if (box.empty() || (slice.folded ? slice.fill < 0.5F : pixels < 0.5)) continue;

@@ -27,7 +27,7 @@ public:
         stepCount_(static_cast<double>(traffic.steps)),
         steps_(steps) {}
 
-  float naturalHeight(float /*width*/) const override { return 300; }
+  float naturalHeight(float /*width*/) const override { return 310; }
 
   Scene draw(const Viewport& viewport) const override {
     constexpr float kGutter = 62, kKeyWidth = 84;
