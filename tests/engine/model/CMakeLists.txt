@@ -1,0 +1,1 @@
+weft_tests(LIBRARIES weft_model)
