@@ -194,6 +194,12 @@ void JobPanel::poll() {
   if (!state_.error.empty() &&
       (state_.error != before.error || state_.previousLayout != before.previousLayout))
     emit problem(qtText(state_.error), qtText(state_.previousLayout));
+  for (std::size_t i = 0; i < state_.runs.size(); ++i) {
+    const RunRecord& run = state_.runs[i];
+    const bool known = i < before.runs.size() && !before.runs[i].status.error.empty();
+    if (run.trial > 0 && !run.status.error.empty() && !known)
+      emit problem(tr("The trial of %1 failed. %2").arg(qtText(run.label), qtText(run.status.error)), {});
+  }
   if (state_.phase != before.phase) updateControls();
   emit progressed();
 }

@@ -1,0 +1,4 @@
+weft_tests(FILES run_window_test.cpp LIBRARIES weft_qt weft_imgui weft_synthetic weft_test_support DEPENDS weft-gui)
+if(WEFT_ENGINE)
+  weft_tests(FILES job_window_test.cpp LIBRARIES weft_qt weft_test_support DEPENDS weft weft-worker)
+endif()

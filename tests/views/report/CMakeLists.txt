@@ -1,0 +1,1 @@
+weft_tests(LIBRARIES weft_report weft_synthetic weft_test_support)
