@@ -7,7 +7,7 @@ namespace {
 namespace fs = std::filesystem;
 using Ids = std::vector<std::int32_t>;
 constexpr std::int32_t kB = kBeginToken, kE = kEndToken, kM = kMediaToken, kN = kNoLabel;
-constexpr std::string_view kPictureLine = R"({"text": "<image>a", "images": ["p.png"]})";
+constexpr const char* kPictureLine = R"({"text": "<image>a", "images": ["p.png"]})";
 
 /// What opening the dataset reports.
 QString progressOf(const Job& job) {
@@ -80,7 +80,7 @@ private slots:
     row("no marker", "{\"text\": \"a\", \"audios\": [\"a\"]}", "0 <audio> marker(s) and \"audios\" lists 1");
     row("bad list", "{\"text\": \"<image>\", \"images\": [1]}", "list of file names");
     row("video", "{\"text\": \"<video>\", \"videos\": [\"a\"]}", "Video is not supported");
-    row("all missing", kPictureLine.data(), "p.png: No such file or directory. None of the manifest's");
+    row("all missing", kPictureLine, "p.png: No such file or directory. None of the manifest's");
     row("deep", "{\"text\": \"a\", \"b\": " + QByteArray(9999, '[') + QByteArray(9999, ']') + "}",
         "too deep");
   }
@@ -178,7 +178,7 @@ private slots:
   void oneOfManyReadersBuildsTheIndex() {
     const DataFolder folder;
     folder.writeGreyPng("p.png", 16, 8);
-    folder.write("a.jsonl", (QByteArray(kPictureLine.data()) + '\n').repeated(3000).toStdString());
+    folder.write("a.jsonl", (QByteArray(kPictureLine) + '\n').repeated(3000).toStdString());
     std::vector<std::future<QString>> readers(8);
     for (auto& reader : readers) reader = std::async(std::launch::async, progressOf, folder.job());
     QCOMPARE(std::ranges::count_if(readers, [](auto& reader) { return !reader.get().isEmpty(); }), 1);

@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 using Strings = std::vector<std::string>;
 
 constexpr const char* kExample = WEFT_SOURCE_DIR "/resources/examples/stamps.toml";
-constexpr std::string_view kSmall = R"([data.sources.text]
+constexpr const char* kSmall = R"([data.sources.text]
 path = "text.jsonl"
 [model.encoders.vit]
 [model.llm]
@@ -86,7 +86,7 @@ private slots:
   }
 
   void readsFilesAsWindowsSavesThem() {
-    const std::string text = "\xEF\xBB\xBF" + QString(kSmall.data()).replace("\n", "\r\n").toStdString();
+    const std::string text = "\xEF\xBB\xBF" + QString(kSmall).replace("\n", "\r\n").toStdString();
     QVERIFY(parseJob(text, "/jobs/job.toml") == small());
   }
 
