@@ -10,7 +10,8 @@ using TrainFunction = std::function<TrainingEnd(const Job&, const RankOptions&, 
 
 /// The whole of a worker program: runs the rank that the command line names, records it into a spool, and
 /// ends the process with a WorkerStatus. SIGINT and SIGTERM stop the job at a step boundary.
-/// A program with an encoder of its own registers it, and passes its kind along here.
+/// A program with an encoder of its own adds its kind to `kinds`, and passes a `train` that adds it to
+/// RankOptions::extraEncoders.
 [[noreturn]] void workerMain(int argc, char** argv, const EncoderKinds& kinds = builtinEncoderKinds(),
                              const TrainFunction& train = trainRank);
 

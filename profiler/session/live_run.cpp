@@ -40,7 +40,8 @@ const fs::path& makeRoomForRunFile(const SessionOptions& options) {
 }  // namespace
 
 LiveRun::LiveRun(const JobSource& source, const CheckedJob& checked, const SessionOptions& options)
-    : writer_(makeRoomForRunFile(options), describeRun(source, checked.job, options)),
+    : checkpointDir_(checked.job.checkpoint.dir),
+      writer_(makeRoomForRunFile(options), describeRun(source, checked.job, options)),
       collector_(folder_.path() / "spools", writer_) {
   status_.state = SessionState::Running;
   status_.hasRunFile = true;
@@ -158,6 +159,11 @@ bool LiveRun::isOver() {
 void LiveRun::conclude() {
   workers_.reset();
   collect();
+  if (!recordingError_.empty() && !checkpointDir_.empty())
+    if (const std::optional<CheckpointInfo> unrecorded = latestCheckpointIn(checkpointDir_)) {
+      status_.checkpoint = unrecorded->folder;
+      status_.checkpointStep = unrecorded->nextStep;
+    }
   const auto anyEndedWith = [this](WorkerStatus status) {
     return std::ranges::any_of(exits_, [=](const WorkerExit& exit) { return endedWith(exit, status); });
   };

@@ -38,6 +38,7 @@ private:
   std::string explain(const Blame& blame);
   void finish(SessionState state, const std::string& message);
 
+  std::filesystem::path checkpointDir_;
   TemporaryFolder folder_;
   RunWriter writer_;
   Collector collector_;

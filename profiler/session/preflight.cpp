@@ -46,14 +46,6 @@ void checkRunFile(const SessionOptions& options, const JobSource& source) {
   checkWritable(fs::absolute(file).parent_path(), file.string());
 }
 
-std::optional<CheckpointInfo> latestCheckpointIn(const fs::path& folder) {
-  try {
-    return findCheckpoint(folder);
-  } catch (const std::invalid_argument&) {
-    return std::nullopt;
-  }
-}
-
 fs::path findWorker(const fs::path& chosen) {
   const auto canRun = [](const fs::path& path) {
     return !isFolder(path) && ::access(path.c_str(), X_OK) == 0;
@@ -72,6 +64,14 @@ fs::path findWorker(const fs::path& chosen) {
 }
 
 }  // namespace
+
+std::optional<CheckpointInfo> latestCheckpointIn(const fs::path& folder) {
+  try {
+    return findCheckpoint(folder);
+  } catch (const std::invalid_argument&) {
+    return std::nullopt;
+  }
+}
 
 Dataset openDataset(const Job& job, const Dataset::Progress& progress, std::vector<std::string>& warnings) {
   return Dataset(job, [&](const std::string& message) {

@@ -19,6 +19,8 @@ struct CheckedJob {
   std::int64_t firstStep() const { return resume ? resume->nextStep : 0; }
 };
 
+std::optional<CheckpointInfo> latestCheckpointIn(const std::filesystem::path& folder);
+
 /// Opens the job's data. What the Dataset says about bad media or its cache goes to `warnings`, and the rest
 /// to `progress`.
 Dataset openDataset(const Job& job, const Dataset::Progress& progress, std::vector<std::string>& warnings);

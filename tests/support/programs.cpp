@@ -38,6 +38,7 @@ RunningProgram::RunningProgram(const std::string& program, const std::vector<std
   for (const std::string& argument : arguments) words << QString::fromStdString(argument);
   process_.setChildProcessModifier([] {
     ::setpgid(0, 0);
+    std::signal(SIGHUP, SIG_DFL);  // Even if the tests run under nohup.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   });
   process_.start(QString::fromStdString(program), words);

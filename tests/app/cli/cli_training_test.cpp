@@ -80,6 +80,7 @@ private slots:
     QTest::newRow("SIGINT to the launcher") << SIGINT << "launcher";
     QTest::newRow("SIGTERM to the launcher") << SIGTERM << "launcher";
     QTest::newRow("SIGTERM to the group") << SIGTERM << "group";
+    QTest::newRow("a closed terminal") << SIGHUP << "group";
     QTest::newRow("SIGTERM to one worker") << SIGTERM << "worker";
   }
   void aSignalStopsAllRanksAtOneStep() {
@@ -112,6 +113,24 @@ private slots:
     VERIFY_CONTAINS(result.err, "rank 2 was killed by signal 9");
     QCOMPARE(state(), "failed");
     QVERIFY(queryNumbers(run(), "SELECT count(*) FROM steps").at(0) >= finished);
+  }
+
+  void aRunFileThatCannotGrowStopsTheJobWithACheckpoint() {
+    // The limit on file size binds only the launcher.
+    const std::string worker = job_->path("unlimited-worker");
+    writeFile(worker, "#!/bin/sh\nulimit -S -f unlimited\nexec \"$REAL_WORKER\" \"$@\"\n");
+    fs::permissions(worker, fs::perms::owner_all);
+    qputenv("REAL_WORKER", builtProgram("weft-worker").c_str());
+    const ProgramResult result =
+        RunningProgram("/bin/sh",
+                       {"-c", "trap '' XFSZ; ulimit -S -f 2000; exec \"$@\"", "sh", builtProgram("weft"),
+                        "train", job_->file(), "--set", "train.steps=1000000", "--set",
+                        "checkpoint.dir=" + job_->path("saved"), "-o", run(), "--worker", worker})
+            .wait();
+    QCOMPARE(result.status, 1);
+    VERIFY_CONTAINS(result.err, "could not be recorded");
+    VERIFY_CONTAINS(result.err, "--resume " + job_->path("saved"));
+    QCOMPARE(state(), "failed");
   }
 
   void listensOnLoopbackOnly() {
