@@ -43,6 +43,7 @@ QPushButton* buttonFor(QAction* action) {
   auto* button = named(new QPushButton(action->text()), action->objectName() + "Button");
   button->setToolTip(action->toolTip());
   button->setEnabled(action->isEnabled());
+  button->setFocusPolicy(Qt::TabFocus);
   QObject::connect(button, &QPushButton::clicked, action, &QAction::trigger);
   QObject::connect(action, &QAction::enabledChanged, button, &QWidget::setEnabled);
   return button;

@@ -66,10 +66,11 @@ QLabel* problemLabel(const QString& name) {
   return label;
 }
 
-QString linkTo(const std::vector<std::string>& fix) {
+QString linkTo(const std::vector<std::string>& fix, const QColor& color) {
   QStringList changes;
   for (const std::string& change : fix) changes << richText(change);
-  return QString("<a href=\"%1\">Use %2</a>").arg(changes.join(';'), changes.join(' ').remove("layout."));
+  return QString("<a href=\"%1\" style='color:%2'>Use %3</a>")
+      .arg(changes.join(';'), color.name(), changes.join(' ').remove("layout."));
 }
 
 void showLines(QLabel& label, const QStringList& lines, const char* separator = "\n") {
@@ -196,8 +197,12 @@ void LayoutEditor::validate() {
     job_.reset();
     for (const JobProblem& problem : error.problems()) {
       const bool inForm = baseValues_.contains(problem.key);
-      problems[inForm ? problem.key : ""] << qtText(problem.message);
-      for (const std::vector<std::string>& fix : problem.fixes) fixes[problem.key] << linkTo(fix);
+      // The links say the same as the message's last sentence.
+      const QString message = qtText(problem.message);
+      problems[inForm ? problem.key : ""]
+          << (inForm ? message.section(" Nearest valid layout", 0, 0) : message);
+      for (const std::vector<std::string>& fix : problem.fixes)
+        fixes[problem.key] << linkTo(fix, palette().link().color());
     }
   }
   showLines(*otherProblems_, problems[""]);

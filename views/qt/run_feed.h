@@ -36,8 +36,9 @@ public:
   const std::filesystem::path& file() const { return file_; }
   /// Null until the first overview.
   const std::shared_ptr<const RunOutline>& outline() const { return outline_; }
-  /// Fetches a timeline for `viewport`, and the details of its steps if they are others than before.
-  void look(const Viewport& viewport);
+  /// Fetches a timeline for `viewport`, or for the latest steps if `following`, and the details of its steps.
+  /// While following, both come again with each overview.
+  void look(const Viewport& viewport, bool following);
 
 signals:
   void overviewLoaded(const weft::RunOverview& overview);
@@ -46,13 +47,21 @@ signals:
   void failed(const QString& message);
 
 private:
+  struct Update;
+
   void refresh();
+  void deliver(const Update& update);
+  void fetchLook();
 
   std::filesystem::path file_;
   std::shared_ptr<const RunOutline> outline_;
   std::shared_ptr<const std::vector<RunCurves>> ancestors_;
+  Viewport viewport_;
+  bool following_ = true;
+  std::uint64_t looks_ = 0;
   std::optional<StepRange> detailedSteps_;
   std::int64_t lastLogId_ = 0;
+  int failures_ = 0;
   QTimer timer_;
   // Apart, so that a slow summary never holds up zooming.
   BackgroundQueue overviews_, timelines_, details_;

@@ -62,7 +62,7 @@ void RunViews::open(const std::filesystem::path& file) {
   findings->setSummary({});
   log->clear();
   showDetails({});
-  emit followingChanged(true);
+  fetchTimeline();
 }
 
 void RunViews::showStep(qint64 step) {
@@ -90,7 +90,6 @@ void RunViews::setTheme(Theme theme) {
 }
 
 void RunViews::showOverview(const RunOverview& overview) {
-  fetchTimeline();
   breakdown->setChart(overview.breakdown);
   curves->setChart(overview.curves);
   figures->setSummary(overview.summary);
@@ -129,11 +128,9 @@ void RunViews::showTraffic() {
 void RunViews::fetchTimeline() {
   const ChartView& view = timeline->view();
   emit followingChanged(view.following());
-  if (!feed_.outline()) return;
   Viewport viewport = view.viewport();
   viewport.size = {static_cast<float>(timeline->width()), static_cast<float>(timeline->height())};
-  if (view.following()) viewport.window = feed_.outline()->domain().latest;
-  feed_.look(viewport);
+  feed_.look(viewport, view.following());
 }
 
 }  // namespace weft

@@ -68,7 +68,12 @@ Workbench::Workbench(WorkbenchOptions options)
             raiseDock("layoutDock");
           });
   connect(job_, &JobPanel::runBegan, this, &Workbench::showBegunRun);
-  connect(job_, &JobPanel::progressed, this, &Workbench::showProgress);
+  connect(job_, &JobPanel::progressed, this, [this, phase = ControllerPhase::Idle]() mutable {
+    // While the live run is on show, its progress is painted together with its charts.
+    const ControllerState& state = job_->state();
+    const bool steady = std::exchange(phase, state.phase) == state.phase && phase == ControllerPhase::Running;
+    if (!steady || state.runs.empty() || state.runs.back().file != views_->file()) showProgress();
+  });
   connect(job_, &JobPanel::requested, banner_, &QWidget::hide);
   connect(job_, &JobPanel::problem, this, [this](const QString& message, const QString& previous) {
     banner_->showProblem(message, previous.isEmpty() ? QString() : tr("Resume with %1").arg(previous));
@@ -218,7 +223,9 @@ void Workbench::showBegunRun(std::size_t index) {
 void Workbench::showInfo(const RunInfo& info) {
   if (info.origin == RunOrigin::Predicted)
     setWindowTitle(qtPath(views_->file().filename()) + tr(" (predicted) – Weft"));
-  if (!job_->busy() && job_->state().runs.empty())
+  if (job_->busy())
+    showProgress();
+  else if (job_->state().runs.empty())
     status_->setText(qtText(runTitle(info, views_->file().filename().string())) + ": " +
                      qtText(toString(info.state)));
   std::error_code absent;

@@ -40,7 +40,7 @@ public:
     const float bottom = scene.size.height - kAxisHeight - 4 - legendHeight(scene.size.width, legend_);
     const Box plot{kGutter, top, scene.size.width - kGutter - kMargin, std::max(bottom - top, 8.0F)};
     const Range range{0, highest_ * 1.04};
-    addLeftAxis(scene, plot, range, roundTicks(range, plot.height / 28, 1), countText);
+    addLeftAxis(scene, plot, range, roundTicks(range, plot.height / 20, 1), countText);
     const float width = std::floor((plot.width - kGap) / 2);
     drawPanel(scene, {plot.x, plot.y, width, plot.height}, range, Order::Before);
     drawPanel(scene, {plot.right() - width, plot.y, width, plot.height}, range, Order::After);

@@ -40,7 +40,9 @@ std::vector<std::string> notesOf(const std::vector<Comparison>& comparisons) {
     if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
   };
   if (comparisons.size() == 1) {
-    const std::vector<SettingChange>& changes = comparisons.front().changes;
+    std::vector<SettingChange> changes = comparisons.front().changes;
+    // Runs seldom share a folder, and it says nothing about their speed.
+    std::erase_if(changes, [](const SettingChange& change) { return change.key == "checkpoint.dir"; });
     for (std::size_t i = 0; i < std::min(changes.size(), kMostChanges); ++i)
       add(shortName(fmt::format("{}: {} → {}", changes[i].key, changes[i].before, changes[i].after)));
     if (changes.size() > kMostChanges) add(fmt::format("and {} more changes", changes.size() - kMostChanges));

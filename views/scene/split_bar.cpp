@@ -7,6 +7,7 @@
 
 #include "views/scene/activities.h"
 #include "views/scene/figures.h"
+#include "views/scene/text.h"
 
 namespace weft {
 
@@ -41,8 +42,11 @@ void SplitBar::draw(Scene& scene, const Box& lane, double fullNs) const {
                           }});
     if (shape.box.width >= 4) shape.box.width -= 1;
     scene.shapes.push_back(shape);
-    if (shape.fill == Fill::Solid && shape.box.width >= 30)
-      addLabelOn(scene, shape, fmt::format("{:.0f}%", 100 * segment.ns / totalNs_));
+    if (shape.fill != Fill::Solid || shape.box.width < 30) continue;
+    const std::string share = fmt::format("{:.0f}%", 100 * segment.ns / totalNs_);
+    const std::string_view encoder = encoderOf(segment.name);
+    const std::string named = fmt::format("{} {}", encoder, share);
+    addLabelOn(scene, shape, !encoder.empty() && textWidth(named) + 4 <= shape.box.width ? named : share);
   }
 }
 

@@ -104,10 +104,20 @@ void TimelineRows::drawRank(Rows rows) {
       threads.push_back(&row);
   lane.height -= static_cast<float>(threads.size()) * (kThreadHeight + kThreadGap);
 
+  const auto firstLabel = std::ssize(scene_.labels);
   for (const TimelineRow& row : rows)
     if (row.kind == working) drawWork(row, lane);
+  const auto firstBubble = std::ssize(scene_.shapes);
   for (const TimelineRow& row : rows)
     if (row.kind == TrackKind::Idle) drawBubbles(row, lane);
+  // A wait inside an action can lie where its label would.
+  const auto covered = [&](const Label& label) {
+    return std::any_of(scene_.shapes.begin() + firstBubble, scene_.shapes.end(), [&](const Shape& bubble) {
+      return bubble.box.width >= 4 && bubble.box.contains(label.at);
+    });
+  };
+  scene_.labels.erase(std::remove_if(scene_.labels.begin() + firstLabel, scene_.labels.end(), covered),
+                      scene_.labels.end());
   for (const TimelineRow* row : threads) {
     lane = {lane.x, lane.bottom() + kThreadGap, lane.width, kThreadHeight};
     drawThread(*row, lane);

@@ -85,6 +85,25 @@ private slots:
     QVERIFY(checked >= 4);
   }
 
+  void aWaitInsideAnActionHidesItsLabel() {
+    const auto outline = std::make_shared<RunOutline>(RunOutline{.info = {{.ranks = 1}, RunState::Finished}});
+    outline->info.spans = 1;
+    const auto row = [](TrackKind kind, std::int64_t startNs, std::int64_t endNs, NameId name) {
+      return TimelineRow{
+          .kind = kind,
+          .slices = {{.startNs = startNs, .endNs = endNs, .longest = {.name = name, .microbatch = 77}}}};
+    };
+    const auto labels = [&](std::int64_t waitEndNs) {
+      const Timeline spans{
+          .rows = {row(TrackKind::Main, 0, 1000, NameId{1}), row(TrackKind::Idle, 100, waitEndNs, NameId{2})},
+          .names = {{NameId{0}, ""}, {NameId{1}, "forward"}, {NameId{2}, "transfer"}}};
+      return std::ranges::count(timelineChart(outline, spans)->draw({kSize, {0, 1000}}).labels, "77",
+                                &Label::text);
+    };
+    QCOMPARE(labels(200), 1);
+    QCOMPARE(labels(900), 0);
+  }
+
   void manyRanksFitAndStretch() {
     DrawnRun drawn({.dp = 16, .pp = 8, .steps = 2});
     Viewport viewport{kSize, drawn.outline->domain().latest};
