@@ -108,6 +108,7 @@ void addLayout(std::vector<Key>& keys, Layout& layout) {
   keys.push_back(countOrAutoKey("layout.encoder.long_threshold", encoder.longThreshold, 1 << 30));
   keys.push_back(integerKey("layout.encoder.ranks", encoder.ranks, {0, kMaxRanks}));
   keys.push_back(integerKey("layout.encoder.zero", encoder.zero, {0, 1}));
+  keys.push_back(realKey("layout.encoder.unit_fill", encoder.unitFill, {0, 1e6}));
   keys.push_back(integerKey("layout.encoder.live_units", encoder.liveUnits, {1, 1 << 20}));
 }
 

@@ -20,7 +20,9 @@ struct EncoderLayout {
   int longThreshold = 0;  ///< Inputs with more encoder positions are split; 0 is "auto".
   int ranks = 1;          ///< Ranks of their own; ignored unless disaggregated.
   int zero = 1;           ///< 1 shards the encoders' optimizer state, 0 does not.
-  int liveUnits = 4;      ///< Multiplexed units that keep activations at once; further ones are recomputed.
+  double unitFill =
+      0.5;            ///< Multiplexed units grow while their media fill at most this share of pp sequences.
+  int liveUnits = 4;  ///< Multiplexed units that keep activations at once; further ones are recomputed.
   bool operator==(const EncoderLayout&) const = default;
 };
 

@@ -76,7 +76,17 @@ private:
   std::vector<int> dealt_;
 };
 
-std::vector<EncoderItem> itemsAtHome(const JobPlan& plan, const std::vector<PlacedSample>& samples) {
+std::vector<std::int64_t> mediaTokensByMicrobatch(const JobPlan& plan,
+                                                  const std::vector<PlacedSample>& samples) {
+  std::vector<std::int64_t> tokens(plan.job.microbatches());
+  for (const PlacedSample& sample : samples)
+    for (const MediaSlot& slot : sample.shape.media)
+      tokens[plan.microbatchOfLane(sample.lane)] += slot.positions / plan.job.encoders.at(slot.encoder).merge;
+  return tokens;
+}
+
+std::vector<EncoderItem> itemsAtHome(const JobPlan& plan, const std::vector<PlacedSample>& samples,
+                                     const JointPipeline& pipeline) {
   std::vector<EncoderItem> items;
   Homes homes(plan);
   for (int index = 0; index < std::ssize(samples); ++index) {
@@ -87,7 +97,7 @@ std::vector<EncoderItem> itemsAtHome(const JobPlan& plan, const std::vector<Plac
       const EncoderConfig& encoder = plan.job.encoders.at(slot.encoder);
       items.push_back({.sample = index,
                        .slot = slot,
-                       .unit = plan.unitOfMicrobatch(plan.microbatchOfLane(sample.lane)),
+                       .unit = pipeline.unitOfMicrobatch(plan.microbatchOfLane(sample.lane)),
                        .tokens = Range{0, slot.positions / encoder.merge}.shifted(sample.start + slot.offset),
                        .cost = encoderCost(encoder, plan.job.llm, slot.positions),
                        .home = home,
@@ -106,7 +116,8 @@ Assignment assignSamples(const JobPlan& plan, const StepSamples& step) {
   if (plan.job.layout.balance == Balance::Grouped) balanceLanes(plan, assignment.samples);
   assignment.lanes = packLanes(plan.job, assignment.samples);
 
-  assignment.items = itemsAtHome(plan, assignment.samples);
+  assignment.pipeline = placeEncoders(plan.job, mediaTokensByMicrobatch(plan, assignment.samples));
+  assignment.items = itemsAtHome(plan, assignment.samples, assignment.pipeline);
   balanceEncoders(plan, assignment);
   std::ranges::stable_sort(assignment.items, {}, [](const EncoderItem& item) {
     return std::tuple(item.unit, !item.split(), item.slot.encoder);

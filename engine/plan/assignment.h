@@ -4,6 +4,7 @@
 #include "engine/cost/flops.h"
 #include "engine/job/samples.h"
 #include "engine/plan/job_plan.h"
+#include "engine/plan/placement.h"
 #include "engine/plan/sequence_cut.h"
 
 namespace weft {
@@ -45,6 +46,7 @@ struct EncoderItem {
 struct Assignment {
   std::vector<PlacedSample> samples;  ///< In the order drawn, which no layout changes.
   std::vector<Lane> lanes;
+  JointPipeline pipeline;
   std::vector<EncoderItem> items;  ///< By unit, then split before whole, then by encoder.
   std::vector<std::vector<int>> itemsOnRank;
 };

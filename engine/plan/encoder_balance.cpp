@@ -39,7 +39,7 @@ public:
 private:
   /// Earlier stages have smaller bubbles to fill, which counts as work that they already have.
   Cost headStart(int rank) const {
-    if (!plan_.pipeline.units[items_.front()->unit].fillsBubbles) return 0;
+    if (!assignment_.pipeline.units[items_.front()->unit].fillsBubbles) return 0;
     Cost cost = 0;
     for (int stage = plan_.grid.rowOf(rank); stage + 1 < layout_.pp; ++stage)
       cost += partCost(plan_.job, stage, assignment_.lanes.front().cut.lengths());

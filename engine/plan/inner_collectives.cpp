@@ -244,7 +244,7 @@ Collectives InnerCollectives::ofEncoder(const Task& task, int encoder, bool spli
   for (int i = 0; i < config.layers; ++i) passes.then(layer);
   if (config.frozen) passes.backward.clear();
   if (task.kind == TaskKind::Encode) return passes.forward;
-  return plan_.pipeline.units[task.unit].recomputed ? passes.recomputed().backward : passes.backward;
+  return assignment_.pipeline.units[task.unit].recomputed ? passes.recomputed().backward : passes.backward;
 }
 
 Collectives InnerCollectives::ofUpdate() const {

@@ -4,8 +4,6 @@
 
 #include "engine/job/job.h"
 #include "engine/plan/grid.h"
-#include "engine/plan/placement.h"
-#include "engine/plan/task_graph.h"
 
 namespace weft {
 
@@ -15,15 +13,11 @@ struct JobPlan {
   explicit JobPlan(const Job& planned, int activationBytes = 4)
       : job(planned),
         grid(job.layout),
-        pipeline(placeEncoders(job)),
-        graph(pipeline.rows, pipeline.units, pipeline.lockStep),
         elementBytes(activationBytes),
         encoderElements(job.encoders.size(), 1) {}
 
   Job job;
   RankGrid grid;
-  JointPipeline pipeline;
-  TaskGraph graph;
   int elementBytes;
   /// Each encoder's trainable values. Only the model's code knows them; the order of actions does not use
   /// them.
@@ -33,11 +27,6 @@ struct JobPlan {
   int laneOf(int replica, int microbatch) const { return replica * job.microbatches() + microbatch; }
   int replicaOfLane(int lane) const { return lane / job.microbatches(); }
   int microbatchOfLane(int lane) const { return lane % job.microbatches(); }
-  int unitOfMicrobatch(int microbatch) const {
-    const auto& units = pipeline.units;
-    return static_cast<int>(std::ranges::lower_bound(units, microbatch, {}, &Unit::lastMicrobatch) -
-                            units.begin());
-  }
   std::int64_t tokenBytes() const { return std::int64_t{job.llm.hidden} * elementBytes; }
 };
 

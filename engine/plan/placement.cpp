@@ -1,6 +1,7 @@
 #include "engine/plan/placement.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "engine/plan/grid.h"
@@ -121,8 +122,29 @@ void boundLiveUnits(JointPipeline& pipeline, int limit) {
     pipeline.units[unit].recomputed = peakOf(pipeline, unit + 1) > limit - 1;
 }
 
-void multiplexed(JointPipeline& pipeline, const Job& job) {
-  pipeline.units = unitsOfSize(job.layout.pp, job.microbatches());
+/// Units of pp microbatches, joined where media are sparse: a few pictures cannot be shared out evenly. A
+/// joined unit needs no more memory than one that is full of media.
+std::vector<Unit> unitsWorthBalancing(const Job& job, std::span<const std::int64_t> mediaTokens) {
+  const Layout& layout = job.layout;
+  std::vector<Unit> small = unitsOfSize(layout.pp, job.microbatches()), joined;
+  if (mediaTokens.empty() || layout.encoder.unitFill == 0) return small;
+  const double room = layout.encoder.unitFill * layout.pp * layout.dp * job.train.seqLen;
+  std::int64_t filled = 0;
+  for (const Unit& unit : small) {
+    const auto own = mediaTokens.subspan(unit.firstMicrobatch, unit.microbatches);
+    const std::int64_t tokens = std::reduce(own.begin(), own.end());
+    if (joined.empty() || static_cast<double>(filled + tokens) > room) {
+      joined.push_back({unit.firstMicrobatch, 0});
+      filled = 0;
+    }
+    joined.back().microbatches += unit.microbatches;
+    filled += tokens;
+  }
+  return joined;
+}
+
+void multiplexed(JointPipeline& pipeline, const Job& job, std::span<const std::int64_t> mediaTokens) {
+  pipeline.units = unitsWorthBalancing(job, mediaTokens);
   std::vector<Anchor> anchors = cutsAround(pipeline.rows, pipeline.units);
   if (pipeline.lockStep) nest(anchors);
   insertAnchors(pipeline.rows, std::move(anchors));
@@ -178,14 +200,14 @@ void bubbleFilling(JointPipeline& pipeline, const Job& job) {
 
 }  // namespace
 
-JointPipeline placeEncoders(const Job& job) {
+JointPipeline placeEncoders(const Job& job, std::span<const std::int64_t> mediaTokens) {
   const Layout& layout = job.layout;
   const RankGrid grid(layout);
   JointPipeline pipeline{.rows = scheduleLlm(layout, job.microbatches())};
   if (job.encoders.empty()) return pipeline;
   pipeline.lockStep = grid.encoderRows().size() > 1 && layout.stageRanks() % layout.encoder.sp != 0;
   switch (layout.encoder.placement) {
-    case Placement::Multiplexed: multiplexed(pipeline, job); break;
+    case Placement::Multiplexed: multiplexed(pipeline, job, mediaTokens); break;
     case Placement::FirstStage: firstStage(pipeline, job); break;
     case Placement::Disaggregated: disaggregated(pipeline, job); break;
     case Placement::Upfront: upfront(pipeline, job); break;

@@ -5,7 +5,7 @@
 namespace weft {
 
 std::vector<std::vector<ReshardPiece>> reshardPieces(const JobPlan& plan, const Assignment& assignment) {
-  std::vector<std::vector<ReshardPiece>> units(plan.pipeline.units.size());
+  std::vector<std::vector<ReshardPiece>> units(assignment.pipeline.units.size());
   for (int rank = 0; rank < plan.grid.ranks(); ++rank) {
     int unit = -1;
     std::int64_t row = 0;

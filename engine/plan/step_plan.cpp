@@ -30,7 +30,7 @@ std::vector<PieceEnd> endsOf(const std::vector<ReshardPiece>& pieces) {
 }
 
 std::vector<std::vector<Cost>> largestEncodeCosts(const JobPlan& plan, const Assignment& assignment) {
-  std::vector largest(plan.pipeline.units.size(), std::vector<Cost>(plan.grid.rows()));
+  std::vector largest(assignment.pipeline.units.size(), std::vector<Cost>(plan.grid.rows()));
   for (int rank = 0; rank < plan.grid.ranks(); ++rank) {
     std::map<int, Cost> byUnit;
     for (const int index : assignment.itemsOnRank[rank])
@@ -104,11 +104,12 @@ private:
 StepPlan::StepPlan(const JobPlan& plan, const StepSamples& samples)
     : plan_(plan),
       assignment_(assignSamples(plan, samples)),
+      graph_(pipeline().rows, pipeline().units, pipeline().lockStep),
       reshard_(reshardPieces(plan, assignment_)),
       encodeCost_(largestEncodeCosts(plan, assignment_)) {
   for (const auto& pieces : reshard_) reshardEnds_.push_back(endsOf(pieces));
   // A task must take some time, or two that follow each other would have no order.
-  times_ = plan.graph.simulate([&](const TaskGraph::Node& node) { return 1 + durationOf(node); });
+  times_ = graph_.simulate([&](const TaskGraph::Node& node) { return 1 + durationOf(node); });
 }
 
 Cost StepPlan::durationOf(const TaskGraph::Node& node) const {
@@ -117,7 +118,7 @@ Cost StepPlan::durationOf(const TaskGraph::Node& node) const {
   if (task.isEncoderWork()) {
     for (const int row : node.rows) cost = std::max(cost, encodeCost_[task.unit][row]);
     if (task.kind == TaskKind::Encode) return cost;
-    return cost * (plan_.pipeline.units[task.unit].recomputed ? 3 : 2);
+    return cost * (pipeline().units[task.unit].recomputed ? 3 : 2);
   }
   const Layout& layout = plan_.job.layout;
   // Replicas are balanced, so the first stands for all.
@@ -130,7 +131,7 @@ Cost StepPlan::durationOf(const TaskGraph::Node& node) const {
 
 void StepPlan::addRoutes(std::vector<Route>& routes, int rank, int producer, int consumer) const {
   const RankGrid& grid = plan_.grid;
-  const TaskGraph::Node &source = plan_.graph.nodes()[producer], &target = plan_.graph.nodes()[consumer];
+  const TaskGraph::Node &source = graph_.nodes()[producer], &target = graph_.nodes()[consumer];
   const auto add = [&](Traffic traffic, int from, int to, std::int64_t rows) {
     const bool onItsRows = std::ranges::binary_search(source.rows, grid.rowOf(from)) &&
                            std::ranges::binary_search(target.rows, grid.rowOf(to));
@@ -155,7 +156,7 @@ void StepPlan::addRoutes(std::vector<Route>& routes, int rank, int producer, int
 }
 
 std::vector<StepPlan::Route> StepPlan::routesOf(int rank) const {
-  const auto& nodes = plan_.graph.nodes();
+  const auto& nodes = graph_.nodes();
   const auto isMine = [&](int node) {
     return std::ranges::binary_search(nodes[node].rows, plan_.grid.rowOf(rank));
   };
@@ -185,8 +186,8 @@ RankPlan StepPlan::actionsOf(int rank, const ModelShard& shard) const {
 
   const InnerCollectives inner(plan_, shard, assignment_, rank);
   Projection projection(std::move(batches));
-  for (const int node : plan_.graph.row(plan_.grid.rowOf(rank))) {
-    const Task& task = plan_.graph.nodes()[node].task;
+  for (const int node : graph_.row(plan_.grid.rowOf(rank))) {
+    const Task& task = graph_.nodes()[node].task;
     projection.before(placeOf(node), times_.start[node]);
     if (!task.isEncoderWork()) projection.add({.task = task, .collectives = inner.ofLlm(task)});
     std::pair<int, bool> last{-1, false};

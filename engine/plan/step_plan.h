@@ -5,6 +5,7 @@
 #include "engine/plan/assignment.h"
 #include "engine/plan/model_shard.h"
 #include "engine/plan/reshard.h"
+#include "engine/plan/task_graph.h"
 
 namespace weft {
 
@@ -22,7 +23,7 @@ public:
   const JobPlan& jobPlan() const { return plan_; }
   const Assignment& assignment() const { return assignment_; }
   const std::vector<ReshardPiece>& reshard(int unit) const { return reshard_.at(unit); }
-  const TaskGraph::Times& modelledTimes() const { return times_; }
+  const JointPipeline& pipeline() const { return assignment_.pipeline; }
 
   RankPlan actionsOf(int rank, const ModelShard& shard) const;
   std::vector<RankPlan> actionsOfAllRanks() const;
@@ -40,6 +41,7 @@ private:
 
   const JobPlan& plan_;
   Assignment assignment_;
+  TaskGraph graph_;
   std::vector<std::vector<ReshardPiece>> reshard_;
   /// By unit: the pieces between each pair of different ranks as one, under both of its ends.
   std::vector<std::vector<std::pair<int, ReshardPiece>>> reshardEnds_;

@@ -31,14 +31,13 @@ Tape& EncoderRunner::record(const EncoderInputKey& key, Pass& pass) {
 }
 
 void EncoderRunner::forward(const Action& action) {
-  const JobPlan& plan = data_.plan.jobPlan();
   const EncoderInputKey key = keyOf(action);
   const int index = action.task.unit;
-  const bool trains = plan.job.encoders[action.encoder].trains();
+  const bool trains = data_.plan.jobPlan().job.encoders[action.encoder].trains();
   UnitState& unit = units_[index];
   Pass pass;
-  unit.outputs.push_back(trains && !plan.pipeline.units[index].recomputed ? record(key, pass).output()
-                                                                          : encode(key));
+  unit.outputs.push_back(trains && !data_.plan.pipeline().units[index].recomputed ? record(key, pass).output()
+                                                                                  : encode(key));
   pass.rows = Range{0, unit.outputs.back().size(0)}.shifted(unit.rows);
   unit.rows = pass.rows.end;
   if (trains) unit.passes[key] = std::move(pass);

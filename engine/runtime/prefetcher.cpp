@@ -1,6 +1,13 @@
 #include "engine/runtime/prefetcher.h"
 
+#include <unistd.h>
+
 namespace weft {
+namespace {
+
+constexpr int kNiceness = 10;
+
+}  // namespace
 
 Prefetcher::Prefetcher(StepLoader& loader, Range steps, int ahead)
     : loader_(loader),
@@ -9,6 +16,8 @@ Prefetcher::Prefetcher(StepLoader& loader, Range steps, int ahead)
       thread_([this, steps] { run(steps.begin); }) {}
 
 void Prefetcher::run(std::int64_t first) {
+  // Where it shares cores with training, decoding should take the bubbles. On Linux this affects one thread.
+  [[maybe_unused]] const int niceness = ::nice(kNiceness);
   std::unique_lock lock(mutex_);
   try {
     for (std::int64_t step = first;; ++step) {

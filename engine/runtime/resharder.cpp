@@ -29,7 +29,7 @@ std::map<int, std::int64_t> Resharder::arriving(int unit) const {
 Resharder::Rows Resharder::rowsOf(int microbatch, at::Device device) const {
   std::vector<std::int64_t> arrived, tokens;
   std::int64_t row = 0;
-  for (const ReshardPiece& piece : plan_.reshard(plan_.jobPlan().unitOfMicrobatch(microbatch))) {
+  for (const ReshardPiece& piece : plan_.reshard(plan_.pipeline().unitOfMicrobatch(microbatch))) {
     if (piece.to != rank_) continue;
     if (piece.microbatch == microbatch) {
       appendRun(arrived, row, piece.rows);
@@ -56,7 +56,7 @@ Tensor Resharder::takeOutputGradients(int unit, std::int64_t rows) {
 
 Tensor Resharder::insertMedia(int microbatch, const Tensor& embeddings) {
   if (plan_.jobPlan().job.encoders.empty()) return embeddings;
-  const int unit = plan_.jobPlan().unitOfMicrobatch(microbatch);
+  const int unit = plan_.pipeline().unitOfMicrobatch(microbatch);
   if (microbatch == unitAt(unit).firstMicrobatch) {
     std::vector<Tensor> parts{mailbox_.blank(0)};
     for (const auto& [from, rows] : arriving(unit))
@@ -74,7 +74,7 @@ Tensor Resharder::extractMedia(int microbatch, const Tensor& gradient) {
   if (job.encoders.empty()) return gradient;
   const Rows rows = inserted_.extract(microbatch).mapped();
   if (std::ranges::any_of(job.encoders, &EncoderConfig::trains)) {
-    const int unit = plan_.jobPlan().unitOfMicrobatch(microbatch);
+    const int unit = plan_.pipeline().unitOfMicrobatch(microbatch);
     const std::map<int, std::int64_t> senders = arriving(unit);
     std::int64_t row = 0;
     if (microbatch == unitAt(unit).firstMicrobatch) {

@@ -29,7 +29,7 @@ private:
   std::map<int, std::vector<std::int64_t>> leaving(int unit) const;
   /// By sender: how many rows come from there.
   std::map<int, std::int64_t> arriving(int unit) const;
-  const Unit& unitAt(int unit) const { return plan_.jobPlan().pipeline.units[unit]; }
+  const Unit& unitAt(int unit) const { return plan_.pipeline().units[unit]; }
   Task firstForward(int unit) const { return {TaskKind::Forward, 0, unitAt(unit).firstMicrobatch}; }
 
   const StepPlan& plan_;

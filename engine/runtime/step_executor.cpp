@@ -25,7 +25,7 @@ void StepExecutor::run(const Update& update) {
                         .name = name,
                         .step = data_.drawn.step,
                         .microbatch = task.isEncoderWork()
-                                          ? data_.plan.jobPlan().pipeline.units[task.unit].firstMicrobatch
+                                          ? data_.plan.pipeline().units[task.unit].firstMicrobatch
                                           : task.microbatch,
                         .part = task.part,
                         .action = index};

@@ -1,6 +1,6 @@
 # Each *_bench.cpp is a program in build/tests/bin, linked with whichever of these libraries this build has.
 set(libraries fmt::fmt)
-foreach(name synthetic test_support session job plan data scene report)
+foreach(name synthetic random_jobs test_support session job plan data scene report)
   if(TARGET weft_${name})
     list(APPEND libraries weft_${name})
   endif()

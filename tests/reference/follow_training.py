@@ -37,7 +37,9 @@ def learning_rate(train, step):
 
 def resume(weights, job, checkpoint):
     train = job["train"]
-    saved, first, second = (read_tensors(checkpoint, job["model"], *kind) for kind in ([], ["exp_avg"], ["exp_avg_sq"]))
+    saved, first, second = (
+        read_tensors(checkpoint, job["model"], *kind) for kind in ([], ["exp_avg"], ["exp_avg_sq"])
+    )
     groups = [
         {"params": [weight], "weight_decay": train["weight_decay"] if weight.dim() > 1 else 0}
         for weight in weights.values()
@@ -45,7 +47,11 @@ def resume(weights, job, checkpoint):
     optimizer = torch.optim.AdamW(groups, betas=(train["beta1"], train["beta2"]), eps=train["eps"])
     for name, weight in weights.items():
         weight.data.copy_(saved[name])
-        optimizer.state[weight] = {"step": torch.tensor(1.0), "exp_avg": first[name], "exp_avg_sq": second[name]}
+        optimizer.state[weight] = {
+            "step": torch.tensor(1.0),
+            "exp_avg": first[name],
+            "exp_avg_sq": second[name],
+        }
     return optimizer
 
 
@@ -67,14 +73,18 @@ def main(folder):
         if step == 1:
             check("gradients", read_tensors(folder / "gradients", job["model"]), gradients)
         norm = sum(gradient.double().square().sum() for gradient in gradients.values()).sqrt()
-        torch.nn.utils.clip_grads_with_norm_(weights.values(), job["train"]["clip_norm"] or math.inf, norm.float())
+        torch.nn.utils.clip_grads_with_norm_(
+            weights.values(), job["train"]["clip_norm"] or math.inf, norm.float()
+        )
         ours |= {f"loss {step}": entropy.detach() / targets, f"grad_norm {step}": norm}
         for group in optimizer.param_groups:
             group["lr"] = learning_rate(job["train"], step)
         optimizer.step()
 
     theirs = {}
-    for step, loss, norm in sqlite3.connect(folder / "run.weft").execute("SELECT step, loss, grad_norm FROM steps"):
+    for step, loss, norm in sqlite3.connect(folder / "run.weft").execute(
+        "SELECT step, loss, grad_norm FROM steps"
+    ):
         theirs |= {f"loss {step}": loss, f"grad_norm {step}": norm}
     check("losses and norms", theirs, ours)
     check("last weights", read_tensors(folder / f"saves/step-{len(steps):06}", job["model"]), weights)

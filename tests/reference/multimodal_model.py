@@ -111,7 +111,9 @@ class Model(nn.Module):
         self.llm = make_llm(self.config)
         kinds = {"vit": Vit, "whisper": Whisper}
         self.encoders = nn.ModuleDict({name: kinds[own["kind"]](own) for name, own in encoders})
-        self.projectors = nn.ModuleDict({name: Projector(own, self.config["hidden"]) for name, own in encoders})
+        self.projectors = nn.ModuleDict(
+            {name: Projector(own, self.config["hidden"]) for name, own in encoders}
+        )
 
     def forward(self, sample):
         """One sample's summed cross entropy, and its balancing loss."""
@@ -120,7 +122,9 @@ class Model(nn.Module):
             tokens = self.projectors[slot["encoder"]](self.encoders[slot["encoder"]](slot))
             embeddings = embeddings.slice_scatter(tokens, 0, slot["offset"], slot["offset"] + len(tokens))
         labels, experts = torch.tensor(sample["labels"]), self.config["experts"]
-        output = self.llm(inputs_embeds=embeddings[None], **({"output_router_logits": True} if experts else {}))
+        output = self.llm(
+            inputs_embeds=embeddings[None], **({"output_router_logits": True} if experts else {})
+        )
         balance = 0
         for logits in output.router_logits if experts else ():
             chosen = logits.topk(self.config["top_k"]).indices.flatten()

@@ -17,13 +17,18 @@ WHISPER_NAMES = {
 def read_single_shard(folder):
     with safe_open(folder / "shard-00000.safetensors", "pt") as file:
         places = file.metadata()
-        return {name: file.get_tensor(name).view(json.loads(place)["shape"]) for name, place in places.items()}
+        return {
+            name: file.get_tensor(name).view(json.loads(place)["shape"]) for name, place in places.items()
+        }
 
 
 def whisper_tensors(prefix, name, tensor):
     name = prefix + "net." + ".".join(WHISPER_NAMES.get(word, word) for word in name.split("."))
     if "qkv" in name:
-        return {name.replace("qkv", f"self_attn.{kind}_proj"): part for kind, part in zip("qkv", tensor.chunk(3), strict=True)}
+        return {
+            name.replace("qkv", f"self_attn.{kind}_proj"): part
+            for kind, part in zip("qkv", tensor.chunk(3), strict=True)
+        }
     if re.search(r"conv\d\.weight", name):
         return {name: tensor.unflatten(1, (3, -1)).mT}
     return {name: tensor}

@@ -183,7 +183,7 @@ private slots:
       const StepPlan step(plan, randomSamples(job, random));
       std::set<std::tuple<int, int, std::int64_t>> sent, received;
       std::int64_t tokens = 0;
-      for (int unit = 0; unit < std::ssize(plan.pipeline.units); ++unit) {
+      for (int unit = 0; unit < std::ssize(step.pipeline().units); ++unit) {
         for (const ReshardPiece& piece : step.reshard(unit)) {
           const Coordinates at = plan.grid.coordinatesOf(piece.to);
           const SequenceCut& cut = step.assignment().lanes[plan.laneOf(at.dp, piece.microbatch)].cut;

@@ -56,6 +56,7 @@ void drawEncoders(Job& job, Random& random) {
   encoder.sp = oneOf(random, {1, 2, 4});
   encoder.longThreshold = oneOf(random, {0, 4, 64});
   encoder.zero = between(random, 0, 1);
+  encoder.unitFill = oneOf(random, {0.0, 0.5, 2.0});
   encoder.liveUnits = between(random, 1, 4);
   job.layout.balance = oneOf(random, {Balance::Grouped, Balance::Grouped, Balance::None});
   job.layout.balanceGroup = oneOf(random, {1, 2, 4, 12, 128, 1024});

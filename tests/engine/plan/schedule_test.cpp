@@ -4,8 +4,9 @@
 #include <map>
 #include <numeric>
 
-#include "engine/plan/job_plan.h"
 #include "engine/plan/model_shard.h"
+#include "engine/plan/placement.h"
+#include "engine/plan/task_graph.h"
 #include "tests/engine/plan/random_jobs.h"
 
 using namespace weft;
@@ -29,7 +30,16 @@ Job jobWith(Schedule schedule, int stages, int microbatches, Placement placement
   return job;
 }
 
-TaskGraph::Times timesOf(const JobPlan& plan, const Costs& costs) {
+struct Planned {
+  explicit Planned(const Job& planned)
+      : job(planned), grid(job.layout), pipeline(placeEncoders(job)), graph(pipeline.rows, pipeline.units) {}
+  Job job;
+  RankGrid grid;
+  JointPipeline pipeline;
+  TaskGraph graph;
+};
+
+TaskGraph::Times timesOf(const Planned& plan, const Costs& costs) {
   const Layout& layout = plan.job.layout;
   const std::array<std::int64_t, 5> byKind{
       costs.forward / layout.chunkCount(),
@@ -40,7 +50,7 @@ TaskGraph::Times timesOf(const JobPlan& plan, const Costs& costs) {
 }
 
 std::int64_t stepTime(const Job& job, const Costs& costs) {
-  return std::ranges::max(timesOf(JobPlan(job), costs).end);
+  return std::ranges::max(timesOf(Planned(job), costs).end);
 }
 
 Job withoutEncoders(Job job) {
@@ -63,7 +73,7 @@ private slots:
     for (const Schedule schedule : kSchedules) {
       for (int stages = 1; stages <= 6; ++stages) {
         for (int microbatches = 1; microbatches <= 14; ++microbatches) {
-          const JobPlan plan(
+          const Planned plan(
               withoutEncoders(jobWith(schedule, stages, microbatches)));  // Throws on a deadlock.
           std::map<std::pair<TaskKind, int>, int> next;
           for (const TaskGraph::Node& node : plan.graph.nodes()) {
@@ -88,7 +98,7 @@ private slots:
       QCOMPARE(bubble(Schedule::Interleaved), (p - 1) * 170 / 2);
       QCOMPARE(bubble(Schedule::ZbH1), (p - 1) * (70 + 60 - 40));
 
-      const JobPlan plan(withoutEncoders(jobWith(Schedule::ZbV, p, m)));
+      const Planned plan(withoutEncoders(jobWith(Schedule::ZbV, p, m)));
       const TaskGraph::Times times = timesOf(plan, {});
       for (int stage = 0; stage < p; ++stage)
         QCOMPARE(times.end[plan.graph.row(stage).back()] - times.start[plan.graph.row(stage).front()],
@@ -111,6 +121,20 @@ private slots:
     const JointPipeline pipeline = placeEncoders(jobWith(Schedule::OneFOneB, 2, 6));
     QCOMPARE(textOf(pipeline.rows[0]), "E0 0F0 0F1 0B0 E1 0F2 0B1 0F3 0B2 E2 G0 0F4 0B3 0F5 0B4 G1 0B5 G2");
     QCOMPARE(textOf(pipeline.rows[1]), "E0 1F0 1B0 E1 1F1 1B1 1F2 1B2 E2 1F3 1B3 G0 1F4 1B4 1F5 1B5 G1 G2");
+  }
+
+  void unitsGrowWhereMediaAreSparse() {
+    Job job = jobWith(Schedule::OneFOneB, 2, 9);
+    const auto sizes = [&] {
+      std::vector<int> microbatches;
+      for (const Unit& unit :
+           placeEncoders(job, std::vector<std::int64_t>{0, 0, 64, 60, 2, 3, 128, 128, 1}).units)
+        microbatches.push_back(unit.microbatches);
+      return microbatches;
+    };
+    QCOMPARE(sizes(), (std::vector{4, 2, 2, 1}));  // Half of two sequences is 128 tokens.
+    job.layout.encoder.unitFill = 0;
+    QCOMPARE(sizes(), (std::vector{2, 2, 2, 2, 1}));
   }
 
   void multiplexingCostsEachStageOnlyItsShare() {
