@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "storage/run/schema.h"
 
@@ -31,16 +32,45 @@ void EventWriter::addHost(std::string_view name, const ClockCorrection& clock) {
                 clock.drift, clock.referenceNs);
 }
 
-TrackId EventWriter::addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host) {
+TrackId EventWriter::addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host,
+                              const TrackPlace& place) {
   if (rank < 0 || rank >= kMaxRanks)
     throw std::invalid_argument(fmt::format("A rank is from 0 to {}, not {}.", kMaxRanks - 1, rank));
   if (!hosts_.contains(host)) addHost(host, {});
-  const Host& place = hosts_.find(host)->second;
+  const Host& machine = hosts_.find(host)->second;
   const auto id = static_cast<TrackId>(tracks_.size() + 1);
-  database_.run("INSERT INTO track(id, rank, kind, name, host) VALUES(?, ?, ?, ?, ?)", id, rank,
-                toString(kind), name, place.id);
-  tracks_.push_back({Lane{.track = id, .rank = rank, .kind = kind, .clock = place.clock}, {}});
+  database_.run("INSERT INTO track VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)", id, rank, toString(kind), name,
+                machine.id, IfSet{place.pid}, IfSet{place.tid}, IfSet{place.device}, IfSet{place.stream});
+  tracks_.push_back({Lane{.track = id, .rank = rank, .kind = kind, .clock = machine.clock}, {}, machine.id});
   return id;
+}
+
+void EventWriter::alignHost(std::string_view name, const ClockCorrection& clock, std::int64_t uncertaintyNs) {
+  if (!hosts_.contains(name)) addHost(name, clock);
+  Host& host = hosts_.find(name)->second;
+  database_.run("UPDATE host SET offset_ns = ?, drift = ?, reference_ns = ?, uncertainty_ns = ? WHERE id = ?",
+                clock.offsetNs, clock.drift, clock.referenceNs, uncertaintyNs, host.id);
+  if (clock == host.clock) return;
+  database_.run(
+      "UPDATE counter SET time_ns = time_ns + ? + CAST(? * (time_ns - ?) AS INTEGER) "
+      "WHERE rank IN (SELECT rank FROM track WHERE host = ?)",
+      clock.offsetNs - host.clock.offsetNs, clock.drift - host.clock.drift, clock.referenceNs, host.id);
+  host.clock = clock;
+  for (Track& track : tracks_) {
+    if (track.host != host.id) continue;
+    track.pattern.clock = clock;
+    for (OpenLane* lane : track.lanes) lane->clock = clock;
+  }
+  clocksChanged_ = true;
+}
+
+void EventWriter::noteSpans(const OpenLane& lane, std::int64_t rawStartNs, std::int64_t rawEndNs,
+                            std::int64_t count) {
+  const std::int64_t startNs = lane.clock.toRun(rawStartNs);
+  const std::int64_t endNs = std::max(lane.clock.toRun(rawEndNs), startNs + rawEndNs - rawStartNs);
+  ZoomBuilder::noteSpans(lane.feed, startNs, endNs - startNs, count);
+  const auto [firstNs, lastNs] = extentNs_.value_or(std::pair(startNs, endNs));
+  extentNs_ = {std::min(firstNs, startNs), std::max(lastNs, endNs)};
 }
 
 EventWriter::OpenLane& EventWriter::laneFor(const NewSpan& span) {
@@ -61,20 +91,19 @@ EventWriter::OpenLane& EventWriter::laneFor(const NewSpan& span) {
                   track.pattern.rank, kMaxDepth, span.startNs));
 }
 
-void EventWriter::addSpan(const NewSpan& span) {
+SpanRef EventWriter::addSpan(const NewSpan& span) {
   if (span.durNs < 0 || span.durNs > kMaxTimeNs || span.startNs < -kMaxTimeNs ||
       span.startNs >= kMaxTimeNs - span.durNs)
     throw std::invalid_argument(
         fmt::format("A span cannot start at {} ns and last {} ns.", span.startNs, span.durNs));
   OpenLane& lane = laneFor(span);
   lane.rawEndNs = span.startNs + span.durNs;
-  const std::int64_t startNs = lane.clock.toRun(span.startNs);
-  ZoomBuilder::noteSpan(lane.feed, startNs, span.durNs);
-  startNs_ = events_ == 0 ? startNs : std::min(startNs_, startNs);
-  endNs_ = events_ == 0 ? startNs + span.durNs : std::max(endNs_, startNs + span.durNs);
+  if (lane.spans++ == 0) lane.rawStartNs = span.startNs;
+  noteSpans(lane, span.startNs, lane.rawEndNs, 1);
   if (lane.kind != TrackKind::Idle) ++spans_;
   unwritten_.push_back({lane.id, ++events_, span});
   if (unwritten_.size() >= kBatchEvents) insertEvents();
+  return {lane.id, span.startNs, events_};
 }
 
 void EventWriter::addIdle(const IdleRow& idle) {
@@ -98,19 +127,27 @@ void EventWriter::insertEvents() {
   for (const auto& [lane, event] : order) {
     const NewSpan& span = event->span;
     const IfSet traffic{span.traffic == NameId{} ? -1 : static_cast<std::int64_t>(span.traffic)};
-    database_.run("INSERT INTO event VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,NULL,NULL,?)", lane, span.startNs,
+    const IfSet arguments{span.arguments == ArgsId{} ? -1 : static_cast<std::int64_t>(span.arguments)};
+    database_.run("INSERT INTO event VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", lane, span.startNs,
                   event->id, span.durNs, span.name, span.category, IfSet{span.step}, IfSet{span.microbatch},
                   IfSet{span.peer}, IfSet{span.part}, IfSet{span.action}, traffic, IfSet{span.communicator},
-                  IfSet{span.sequence}, IfSet{span.bytes}, span.unfinished);
+                  IfSet{span.sequence}, IfSet{span.bytes}, IfSet{span.correlation}, arguments,
+                  (span.unfinished ? kUnfinishedFlag : 0) | (span.instant ? kInstantFlag : 0));
   }
   unwritten_.clear();
 }
 
-void EventWriter::flush(bool last) {
+void EventWriter::flush() {
   insertEvents();
-  zoom_.update(last);
+  if (std::exchange(clocksChanged_, false)) {
+    zoom_.clear();
+    extentNs_.reset();
+    for (const OpenLane& lane : lanes_)
+      if (lane.spans > 0) noteSpans(lane, lane.rawStartNs, lane.rawEndNs, lane.spans);
+  }
+  const auto [startNs, endNs] = extentNs_.value_or(std::pair(0, 0));
   database_.run("INSERT OR REPLACE INTO meta VALUES('spans', ?), ('start_ns', ?), ('end_ns', ?)", spans_,
-                startNs_, endNs_);
+                startNs, endNs);
 }
 
 }  // namespace weft

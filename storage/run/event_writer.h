@@ -14,11 +14,14 @@ public:
 
   NameId intern(std::string_view text);
   void addHost(std::string_view name, const ClockCorrection& clock);
-  TrackId addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host);
-  void addSpan(const NewSpan& span);
+  TrackId addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host,
+                   const TrackPlace& place = {});
+  void alignHost(std::string_view name, const ClockCorrection& clock, std::int64_t uncertaintyNs);
+  SpanRef addSpan(const NewSpan& span);
   void addIdle(const IdleRow& idle);
   /// Brings the tables up to date, ahead of a commit.
-  void flush(bool last);
+  void flush();
+  void updateZoom(bool last) { zoom_.update(last); }
 
 private:
   struct Host {
@@ -27,11 +30,13 @@ private:
   };
   struct OpenLane : Lane {
     std::int64_t rawEndNs = std::numeric_limits<std::int64_t>::min();
+    std::int64_t rawStartNs = 0, spans = 0;
     ZoomBuilder::Feed feed;
   };
   struct Track {
     Lane pattern;
     std::vector<OpenLane*> lanes;
+    std::int64_t host = 0;
   };
   struct Event {
     std::int64_t lane = 0, id = 0;
@@ -40,6 +45,7 @@ private:
 
   OpenLane& laneFor(const NewSpan& span);
   void insertEvents();
+  void noteSpans(const OpenLane& lane, std::int64_t rawStartNs, std::int64_t rawEndNs, std::int64_t count);
 
   Database& database_;
   ZoomBuilder zoom_;
@@ -50,7 +56,8 @@ private:
   std::map<int, TrackId> idleTracks_;
   std::vector<Event> unwritten_;
   std::int64_t events_ = 0, spans_ = 0;
-  std::int64_t startNs_ = 0, endNs_ = 0;
+  std::optional<std::pair<std::int64_t, std::int64_t>> extentNs_;
+  bool clocksChanged_ = false;
 };
 
 }  // namespace weft

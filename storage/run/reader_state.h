@@ -14,8 +14,10 @@ struct RunReader::State {
     Reading(const Reading&) = delete;
     Reading& operator=(const Reading&) = delete;
 
-    Database& operator*() const { return *state_.database; }
-    Database* operator->() const { return state_.database.get(); }
+    Database& operator*() const { return *operator->(); }
+    Database* operator->() const {
+      return state_.borrowed != nullptr ? state_.borrowed : state_.database.get();
+    }
 
   private:
     State& state_;
@@ -33,6 +35,7 @@ struct RunReader::State {
 
   std::filesystem::path path;
   std::unique_ptr<Database> database;
+  Database* borrowed = nullptr;  ///< A writer's, in the midst of its transaction.
   int readings = 0;
   bool live = false;
 };

@@ -48,7 +48,7 @@ LoadRow toLoad(Rows& row) {
 }  // namespace
 
 RunReader::State::Reading::Reading(State& state) : state_(state) {
-  if (state.readings == 0) {
+  if (state.readings == 0 && state.borrowed == nullptr) {
     if (!state.database) {
       std::unique_ptr<Database> opened = openRunFile(state.path);
       state.live = opened->number("SELECT journal_mode = 'wal' FROM pragma_journal_mode") != 0;
@@ -60,7 +60,7 @@ RunReader::State::Reading::Reading(State& state) : state_(state) {
 }
 
 RunReader::State::Reading::~Reading() {
-  if (--state_.readings > 0) return;
+  if (--state_.readings > 0 || state_.borrowed != nullptr) return;
   sqlite3_exec(state_.database->handle(), "ROLLBACK", nullptr, nullptr, nullptr);
   if (state_.live) state_.database.reset();
 }
@@ -70,6 +70,7 @@ RunReader::RunReader(const std::filesystem::path& path) : state_(std::make_uniqu
   info();
 }
 
+RunReader::RunReader(std::unique_ptr<State> state) : state_(std::move(state)) {}
 RunReader::~RunReader() = default;
 RunReader::RunReader(RunReader&&) noexcept = default;
 RunReader& RunReader::operator=(RunReader&&) noexcept = default;
@@ -106,6 +107,14 @@ RunInfo RunReader::info() const {
       std::max(toInteger(all["ranks"]), reading->number("SELECT max(rank) + 1 FROM track"));
   if (ranks > kMaxRanks) reading->failAsDamaged(fmt::format("it claims {} ranks", ranks));
   info.ranks = static_cast<int>(ranks);
+  if (info.origin == RunOrigin::Imported || toInteger(all["ranks"]) == 0) {
+    for (Rows rows = reading->select("SELECT DISTINCT rank FROM track WHERE rank >= 0 ORDER BY rank");
+         rows.next();)
+      info.rankIds.push_back(rows.smallInteger());
+  } else {
+    for (int rank = 0; rank < info.ranks; ++rank) info.rankIds.push_back(rank);
+  }
+  for (const auto& [index, value] : withPrefix(all, "warning.")) info.warnings.push_back(value);
   info.label = all["label"];
   info.parent = all["parent"];
   info.jobPath = all["job_path"];
@@ -126,6 +135,28 @@ RunInfo RunReader::info() const {
 std::vector<FactRow> RunReader::facts() const {
   return state_->collect([](Rows& row) { return FactRow{row.smallInteger(), row.text(), row.text()}; },
                          "SELECT rank, key, value FROM fact ORDER BY rank, key");
+}
+
+std::vector<Communicator> RunReader::communicators() const {
+  const State::Reading reading(*state_);
+  std::vector<Communicator> all = state_->collect(
+      [](Rows& row) { return Communicator{row.integer(), row.text(), row.smallInteger(), {}}; },
+      "SELECT id, name, size FROM communicator ORDER BY id");
+  for (Communicator& communicator : all) {
+    Rows rows = reading->select(
+        "SELECT position, rank FROM communicator_rank WHERE communicator = ? "
+        "AND position BETWEEN 0 AND ? ORDER BY position",
+        communicator.id, kMaxRanks);
+    while (rows.next()) {
+      communicator.ranks.resize(static_cast<std::size_t>(rows.integer()), -1);
+      communicator.ranks.push_back(rows.smallInteger());
+    }
+  }
+  return all;
+}
+
+std::vector<std::string> RunReader::names() const {
+  return state_->collect([](Rows& row) { return row.text(); }, "SELECT text FROM string ORDER BY id");
 }
 
 std::vector<CheckpointRow> RunReader::checkpoints() const {

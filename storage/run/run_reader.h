@@ -23,6 +23,14 @@ struct SqlResult {
   bool cancelled = false;
 };
 
+struct SpanScan {
+  int rank = 0;
+  std::int64_t startNs = std::numeric_limits<std::int64_t>::min(),
+               endNs = std::numeric_limits<std::int64_t>::max();
+  /// If set, only those host spans that have a correlation, or one of these as their name or category.
+  std::optional<std::vector<NameId>> hostTexts;
+};
+
 /// Reads a run file, finished or still being written, and never changes it. Each call sees the latest commit.
 /// Use one reader from one thread at a time; opening another is cheap. Damage throws std::invalid_argument.
 class RunReader {
@@ -42,6 +50,7 @@ public:
   std::vector<FactRow> facts() const;
   std::vector<CheckpointRow> checkpoints() const;
   std::vector<LossRow> losses() const;
+  std::vector<Communicator> communicators() const;
   /// The newest `limit` lines whose id is above `afterId`, oldest first.
   std::vector<LogRow> logs(std::int64_t afterId = 0, std::int64_t limit = 10000) const;
 
@@ -70,6 +79,11 @@ public:
   std::vector<SpanRow> spans(int rank, std::int64_t startNs, std::int64_t endNs,
                              std::int64_t limit = 100000) const;
 
+  /// Every name and category, indexed by NameId.
+  std::vector<std::string> names() const;
+  /// Streams a rank's spans, one track and depth after another and each in time order; no idle intervals.
+  void scan(const SpanScan& which, const std::function<void(const NewSpan&, TrackKind)>& visit) const;
+
   /// Runs one statement that only reads; anything else, and bad SQL, throws std::invalid_argument.
   /// Another thread cancels it through `stop`.
   SqlResult query(std::string_view sql, std::int64_t maxRows = std::numeric_limits<std::int64_t>::max(),
@@ -80,7 +94,9 @@ public:
                         const std::stop_token& stop = {}) const;
 
 private:
+  friend class RunWriter;
   struct State;
+  explicit RunReader(std::unique_ptr<State> state);
   std::unique_ptr<State> state_;
 };
 

@@ -42,6 +42,7 @@ std::string_view describe(IdleCause cause);
 /// Meaningful only within one run. Name 0 is the empty string.
 enum class NameId : std::uint32_t {};
 enum class TrackId : std::int32_t {};
+enum class ArgsId : std::int64_t {};  ///< 0 is none.
 
 /// Steps `first` to `last`, both included; by default, all.
 struct StepRange {
@@ -65,6 +66,9 @@ struct RunDescription {
 struct RunInfo : RunDescription {
   RunState state = RunState::Running;  ///< Failed if the writer died without finishing.
   std::string message;                 ///< Why it failed or stopped.
+  /// The ranks that were recorded, in order. `ranks` is above them all, but an import may have gaps.
+  std::vector<int> rankIds;
+  std::vector<std::string> warnings;  ///< What to know before trusting the figures.
   std::int64_t createdNs = 0;
   std::int64_t startNs = 0, endNs = 0;  ///< The extent of all spans; both 0 with none.
   std::int64_t spans = 0;               ///< Idle intervals are not counted.
@@ -76,6 +80,7 @@ struct RunInfo : RunDescription {
 struct ClockCorrection {
   std::int64_t offsetNs = 0, referenceNs = 0;
   double drift = 0;
+  bool operator==(const ClockCorrection&) const = default;
 
   std::int64_t toRun(std::int64_t rawNs) const {
     return rawNs + offsetNs + static_cast<std::int64_t>(drift * static_cast<double>(rawNs - referenceNs));
@@ -96,6 +101,38 @@ struct TrackRow {
   int depths = 0;  ///< Rows that it needs; the spans of one row never overlap.
 };
 
+/// A span as stored, with its texts as ids. Numbers that do not apply are -1.
+struct NewSpan {
+  TrackId track{};
+  int depth = 0;  ///< It goes deeper if it starts before the last span of this depth ends.
+  NameId name{}, category{};
+  std::int64_t startNs = 0, durNs = 0;  ///< Written on its host's clock, and read on the run's.
+  std::int64_t step = -1;
+  int microbatch = -1, part = -1, action = -1;
+  /// The engine's kind of traffic, or else the operation: "all_reduce", "all_gather", "reduce_scatter",
+  /// "all_to_all", "broadcast", "reduce", "send", "recv" or any other word.
+  NameId traffic{};
+  int peer = -1;  ///< A rank of the job, not a position in the communicator.
+  /// `bytes` is the whole buffer, the larger of input and output.
+  std::int64_t communicator = -1, sequence = -1, bytes = -1;
+  bool unfinished = false;
+  bool instant = false;           ///< A point in time, with no duration.
+  std::int64_t correlation = -1;  ///< Shared, within a rank, by a launch and the device work that it caused.
+  ArgsId arguments{};
+};
+
+/// Where a stored span lies.
+struct SpanRef {
+  std::int64_t lane = 0, startNs = 0, id = 0;
+};
+
+struct Communicator {
+  std::int64_t id = 0;  ///< The same on all ranks, and above 0.
+  std::string name;
+  int size = 0;
+  std::vector<int> ranks;  ///< By position; -1 or left off where not known.
+};
+
 /// A span with all its details. Numbers that do not apply are -1.
 struct SpanRow {
   int rank = 0;
@@ -111,13 +148,16 @@ struct SpanRow {
   int peer = -1;
   std::int64_t communicator = -1, sequence = -1, bytes = -1;
   bool unfinished = false;  ///< It never ended, and is drawn to the end of what was recorded.
+  bool instant = false;
+  std::int64_t correlation = -1;
+  std::string arguments;  ///< A JSON object, or empty.
 };
 
 /// A step ends when its last rank does, and the next starts there. Figures that were not finite are NaN.
 struct StepRow {
   std::int64_t step = 0, startNs = 0, endNs = 0;
   double loss = 0, gradNorm = 0, learningRate = 0;
-  std::int64_t tokens = 0, targets = 0;
+  std::int64_t tokens = 0, targets = 0;  ///< Write -1 if not known; that reads as 0.
   bool skipped = false;
 
   std::int64_t durNs() const { return endNs - startNs; }

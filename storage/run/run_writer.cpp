@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "storage/run/event_writer.h"
+#include "storage/run/reader_state.h"
 #include "storage/run/schema.h"
 #include "storage/run/writer_identity.h"
 
@@ -53,8 +54,8 @@ void leaveWalMode(const Database& database) {
 }  // namespace
 
 struct RunWriter::State {
-  State(const std::filesystem::path& path, const RunDescription& run)
-      : database(path, Database::Mode::Write) {
+  State(const std::filesystem::path& path, const RunDescription& run, WriteMode mode)
+      : database(path, Database::Mode::Write), live(mode == WriteMode::Live) {
     database.execute("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768; BEGIN");
     createRunSchema(database);
     database.execute("INSERT INTO string VALUES(0, '')");
@@ -84,7 +85,8 @@ struct RunWriter::State {
   }
 
   void commit(bool last) {
-    events.flush(last);
+    events.flush();
+    if (live || last) events.updateZoom(last);
     if (changed) set("revision", ++revision);
     committedNs = nowNs();
     set("updated_ns", committedNs);
@@ -93,18 +95,19 @@ struct RunWriter::State {
   }
 
   Database database;
+  bool live;
   EventWriter events{database};
-  std::int64_t revision = 0, counters = 0, committedNs = 0;
+  std::int64_t revision = 0, counters = 0, warnings = 0, arguments = 0, committedNs = 0;
   bool changed = true;
 };
 
-RunWriter::RunWriter(const std::filesystem::path& path, const RunDescription& description)
+RunWriter::RunWriter(const std::filesystem::path& path, const RunDescription& description, WriteMode mode)
     : path_(path), ranks_(description.ranks) {
   if (ranks_ < 0 || ranks_ > kMaxRanks)
     throw std::invalid_argument(fmt::format("A run has at most {} ranks, not {}.", kMaxRanks, ranks_));
   createExclusively(path);
   try {
-    state_ = std::make_unique<State>(path, description);
+    state_ = std::make_unique<State>(path, description, mode);
   } catch (const std::exception&) {
     std::error_code ignored;
     std::filesystem::remove(path, ignored);
@@ -145,18 +148,59 @@ void RunWriter::addHost(std::string_view name, const ClockCorrection& clock) {
   open().events.addHost(name, clock);
 }
 
-TrackId RunWriter::addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host) {
-  return open().events.addTrack(rank, kind, name, host);
+void RunWriter::alignHost(std::string_view name, const ClockCorrection& clock, std::int64_t uncertaintyNs) {
+  open().events.alignHost(name, clock, uncertaintyNs);
 }
 
-void RunWriter::addSpan(const NewSpan& span) { open().events.addSpan(span); }
+void RunWriter::setWorldSize(int ranks) { open().set("world_size", ranks); }
+
+RunReader RunWriter::reader() {
+  State& state = open();
+  state.events.flush();
+  return RunReader(
+      std::make_unique<RunReader::State>(RunReader::State{.path = path_, .borrowed = &state.database}));
+}
+
+TrackId RunWriter::addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host,
+                            const TrackPlace& place) {
+  return open().events.addTrack(rank, kind, name, host, place);
+}
+
+ArgsId RunWriter::addArguments(std::string_view jsonObject) {
+  State& state = open();
+  state.database.run("INSERT INTO argument VALUES(?, ?)", ++state.arguments, jsonObject);
+  return ArgsId{state.arguments};
+}
+
+void RunWriter::addFlow(const SpanRef& from, const SpanRef& to, NameId name) {
+  open().database.run("INSERT OR IGNORE INTO flow VALUES(?, ?, ?, ?, ?, ?, ?)", from.lane, from.startNs,
+                      from.id, to.lane, to.startNs, to.id, name);
+}
+
+void RunWriter::addCommunicator(const Communicator& communicator) {
+  Database& database = open().database;
+  database.run("INSERT INTO communicator VALUES(?1, ?2, ?3) ON CONFLICT DO UPDATE SET size = max(size, ?3)",
+               communicator.id, communicator.name,
+               std::max<std::int64_t>(communicator.size, std::ssize(communicator.ranks)));
+  for (std::size_t position = 0; position < communicator.ranks.size(); ++position)
+    if (const int rank = communicator.ranks[position]; rank >= 0)
+      database.run("INSERT OR IGNORE INTO communicator_rank VALUES(?, ?, ?)", communicator.id, position,
+                   rank);
+}
+
+void RunWriter::addWarning(std::string_view message) {
+  State& state = open();
+  state.set(fmt::format("warning.{:06}", state.warnings++), message);
+}
+
+SpanRef RunWriter::addSpan(const NewSpan& span) { return open().events.addSpan(span); }
 
 void RunWriter::addIdle(const IdleRow& idle) { open().events.addIdle(idle); }
 
 void RunWriter::addStep(const StepRow& step) {
   open().database.run("INSERT INTO step VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)", step.step, step.startNs,
-                      step.endNs, step.loss, step.gradNorm, step.learningRate, step.tokens, step.targets,
-                      step.skipped);
+                      step.endNs, step.loss, step.gradNorm, step.learningRate, IfSet{step.tokens},
+                      IfSet{step.targets}, step.skipped);
 }
 
 void RunWriter::addRankStep(const RankStepRow& row) {

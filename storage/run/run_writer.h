@@ -2,22 +2,18 @@
 #include <filesystem>
 #include <memory>
 
-#include "storage/run/run_types.h"
+#include "storage/run/run_reader.h"
 
 namespace weft {
 
-/// A span on its way into the file. Times are on its host's clock; numbers that do not apply are -1.
-struct NewSpan {
-  TrackId track{};
-  int depth = 0;  ///< It goes deeper if it starts before the last span of this depth ends.
-  NameId name{}, category{};
-  std::int64_t startNs = 0, durNs = 0;
-  std::int64_t step = -1;
-  int microbatch = -1, part = -1, action = -1;
-  NameId traffic{};
-  int peer = -1;
-  std::int64_t communicator = -1, sequence = -1, bytes = -1;
-  bool unfinished = false;
+/// Where a track ran; -1 where that is not known.
+struct TrackPlace {
+  std::int64_t pid = -1, tid = -1, device = -1, stream = -1;
+};
+
+enum class WriteMode : std::uint8_t {
+  Live,  ///< Each commit also extends the zoom levels, for readers that watch.
+  Bulk,  ///< Zoom levels are built once, by finish().
 };
 
 /// Writes a new run file. Readers see what was added at each commit(). Use it from one thread at a time.
@@ -25,7 +21,8 @@ struct NewSpan {
 class RunWriter {
 public:
   /// Throws std::invalid_argument if `path` exists or cannot be created; it never overwrites.
-  RunWriter(const std::filesystem::path& path, const RunDescription& description);
+  RunWriter(const std::filesystem::path& path, const RunDescription& description,
+            WriteMode mode = WriteMode::Live);
   /// Marks the run as failed unless finish() was called.
   ~RunWriter();
   RunWriter(const RunWriter&) = delete;
@@ -33,13 +30,24 @@ public:
 
   const std::filesystem::path& path() const;
   int ranks() const;
+  /// The size of the job, if not all of its ranks may have been recorded. Ranks come to be with their tracks.
+  void setWorldSize(int ranks);
+  /// Sees all that was added up to now, committed or not. It must not be used after finish().
+  RunReader reader();
 
   NameId intern(std::string_view text);
   /// Optional, and before the host's first track.
   void addHost(std::string_view name, const ClockCorrection& clock);
-  TrackId addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host = {});
+  /// Corrects a host's clock after its spans and counters were added.
+  void alignHost(std::string_view name, const ClockCorrection& clock, std::int64_t uncertaintyNs);
+  TrackId addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host = {},
+                   const TrackPlace& place = {});
+  ArgsId addArguments(std::string_view jsonObject);
   /// Spans of one track and depth should come in time order.
-  void addSpan(const NewSpan& span);
+  SpanRef addSpan(const NewSpan& span);
+  void addFlow(const SpanRef& from, const SpanRef& to, NameId name);
+  /// Ranks may each add what they know of the same one.
+  void addCommunicator(const Communicator& communicator);
 
   // These have times on the run's clock.
   void addIdle(const IdleRow& idle);
@@ -54,6 +62,8 @@ public:
   void addCheckpoint(const CheckpointRow& checkpoint);
   void addLoss(const LossRow& loss);
   void setFact(const FactRow& fact);
+  /// Shown with every summary of the run.
+  void addWarning(std::string_view message);
   /// Any further key of the `metadata` view.
   void setMetadata(std::string_view key, std::string_view value);
 

@@ -35,13 +35,11 @@ CREATE TABLE event(
   step INTEGER, microbatch INTEGER, peer INTEGER, part INTEGER, action INTEGER,
   traffic INTEGER REFERENCES string, communicator INTEGER, sequence INTEGER, bytes INTEGER,
   correlation INTEGER, -- shared, within a process, by a launch and its device work
-  arg_set INTEGER,
-  flags INTEGER NOT NULL, -- 1: never ended
+  argument INTEGER REFERENCES argument,
+  flags INTEGER NOT NULL, -- 1: never ended; 2: an instant
   PRIMARY KEY(lane, start_ns, id)
 ) WITHOUT ROWID;
-CREATE TABLE arg( -- events with equal arguments share a set
-  arg_set INTEGER NOT NULL, key INTEGER NOT NULL REFERENCES string, value, PRIMARY KEY(arg_set, key)
-) WITHOUT ROWID;
+CREATE TABLE argument(id INTEGER PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE flow( -- an arrow between two events
   from_lane INTEGER NOT NULL, from_start_ns INTEGER NOT NULL, from_id INTEGER NOT NULL,
   to_lane INTEGER NOT NULL, to_start_ns INTEGER NOT NULL, to_id INTEGER NOT NULL,
@@ -49,6 +47,7 @@ CREATE TABLE flow( -- an arrow between two events
   PRIMARY KEY(from_lane, from_start_ns, from_id, to_id)
 ) WITHOUT ROWID;
 CREATE INDEX flow_by_target ON flow(to_lane, to_start_ns);
+CREATE TABLE communicator(id INTEGER PRIMARY KEY, name TEXT NOT NULL, size INTEGER NOT NULL);
 CREATE TABLE communicator_rank(
   communicator INTEGER NOT NULL, position INTEGER NOT NULL, rank INTEGER NOT NULL,
   PRIMARY KEY(communicator, position)
@@ -111,7 +110,8 @@ CREATE VIEW spans AS
     e.dur_ns AS dur_ns, e.step AS step, e.microbatch AS microbatch, l.depth AS depth, e.part AS part,
     e.action AS action, (SELECT text FROM string WHERE id = e.traffic) AS traffic, e.peer AS peer,
     e.communicator AS communicator, e.sequence AS sequence, e.bytes AS bytes, e.flags & 1 AS unfinished,
-    e.id AS id, t.id AS track_id
+    e.id AS id, t.id AS track_id, e.flags >> 1 & 1 AS instant, e.correlation AS correlation,
+    (SELECT json FROM argument WHERE id = e.argument) AS args
   FROM track t CROSS JOIN host h ON h.id = t.host CROSS JOIN lane l ON l.track = t.id
     CROSS JOIN event e ON e.lane = l.id
   WHERE t.kind <> 'idle';
@@ -132,8 +132,14 @@ CREATE VIEW step_times AS
 CREATE VIEW counters AS
   SELECT text AS name, rank, step, time_ns, value FROM string CROSS JOIN counter ON string.id = counter.name;
 CREATE VIEW tracks AS
-  SELECT track.id AS id, rank, kind, track.name AS name, host.name AS host
+  SELECT track.id AS id, rank, kind, track.name AS name, host.name AS host, pid, tid, device, stream
   FROM track JOIN host ON host.id = track.host WHERE kind <> 'idle';
+CREATE VIEW hosts AS
+  SELECT name, offset_ns, drift, uncertainty_ns FROM host WHERE id IN (SELECT host FROM track WHERE kind <> 'idle');
+CREATE VIEW flows AS
+  SELECT (SELECT text FROM string WHERE id = name) AS name, from_id AS from_span, to_id AS to_span FROM flow;
+CREATE VIEW communicators AS
+  SELECT id, name, size, position, rank FROM communicator LEFT JOIN communicator_rank ON communicator = id;
 CREATE VIEW logs AS SELECT id, time_ns, rank, level, message FROM log;
 CREATE VIEW facts AS SELECT rank, key, value FROM fact;
 CREATE VIEW checkpoints AS SELECT next_step, folder, time_ns FROM checkpoint;

@@ -17,6 +17,9 @@ inline constexpr std::int64_t kMaxTimeNs = (std::int64_t{1} << 62) - 1;
 inline constexpr int kMaxRanks = 1 << 20;
 inline constexpr int kMaxDepth = 4096;
 
+/// Bits of `event.flags`.
+inline constexpr int kUnfinishedFlag = 1, kInstantFlag = 2;
+
 /// A writer on another machine that has not committed for so long is taken for dead.
 inline constexpr int kSilentWriterSeconds = 600;
 

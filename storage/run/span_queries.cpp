@@ -18,7 +18,8 @@ void readSpans(Database& database, const Lane& lane, std::int64_t startNs, std::
       "start_ns, "
       "dur_ns, step, microbatch, part, action, (SELECT text FROM string WHERE id = traffic), peer, "
       "communicator, "
-      "sequence, bytes, flags & 1 FROM event WHERE lane = ? AND start_ns >= ? AND start_ns < ?",
+      "sequence, bytes, flags & 1, flags & 2, correlation, (SELECT json FROM argument WHERE id = argument) "
+      "FROM event WHERE lane = ? AND start_ns >= ? AND start_ns < ?",
       lane.id, rawStartAt(database, lane, startNs), lane.clock.toRaw(endNs) + kClockSlackNs);
   while (limit > 0 && rows.next()) {
     SpanRow span{.rank = lane.rank,
@@ -37,7 +38,10 @@ void readSpans(Database& database, const Lane& lane, std::int64_t startNs, std::
                  .communicator = rows.integer(),
                  .sequence = rows.integer(),
                  .bytes = rows.integer(),
-                 .unfinished = rows.integer() != 0};
+                 .unfinished = rows.integer() != 0,
+                 .instant = rows.integer() != 0,
+                 .correlation = rows.integer(),
+                 .arguments = rows.text()};
     if (span.startNs >= endNs || reachOf(span.startNs, span.durNs) <= startNs) continue;
     spans.push_back(std::move(span));
     --limit;
@@ -59,6 +63,51 @@ std::vector<TrackRow> RunReader::tracks() const {
   std::ranges::sort(tracks, {},
                     [](const TrackRow& track) { return std::tie(track.rank, track.kind, track.id); });
   return tracks;
+}
+
+void RunReader::scan(const SpanScan& which,
+                     const std::function<void(const NewSpan&, TrackKind)>& visit) const {
+  const State::Reading reading(*state_);
+  const std::int64_t startNs = std::max(which.startNs, -kMaxTimeNs),
+                     endNs = std::min(which.endNs, kMaxTimeNs);
+  std::string texts = "[-1";
+  for (const NameId text : which.hostTexts.value_or(std::vector<NameId>()))
+    texts += "," + std::to_string(static_cast<std::uint32_t>(text));
+  texts += "]";
+  for (const Lane& lane : readLanes(*reading, which.rank, which.rank)) {
+    if (lane.kind == TrackKind::Idle) continue;
+    Rows rows = reading->select(
+        "SELECT name, category, start_ns, dur_ns, step, microbatch, part, action, traffic, peer, "
+        "communicator, "
+        "sequence, bytes, flags & 1, flags & 2, correlation FROM event WHERE lane = ?1 AND start_ns >= ?2 "
+        "AND start_ns < ?3 "
+        "AND (?4 OR correlation NOTNULL OR name IN (SELECT value FROM json_each(?5)) "
+        "OR category IN (SELECT value FROM json_each(?5)))",
+        lane.id, rawStartAt(*reading, lane, startNs), lane.clock.toRaw(endNs) + kClockSlackNs,
+        !which.hostTexts || lane.kind == TrackKind::Device, texts);
+    const auto text = [&rows] { return static_cast<NameId>(rows.integer(0)); };
+    while (rows.next()) {
+      const NewSpan span{lane.track,
+                         lane.depth,
+                         text(),
+                         text(),
+                         lane.clock.toRun(rows.integer()),
+                         rows.integer(),
+                         rows.integer(),
+                         rows.smallInteger(),
+                         rows.smallInteger(),
+                         rows.smallInteger(),
+                         text(),
+                         rows.smallInteger(),
+                         rows.integer(),
+                         rows.integer(),
+                         rows.integer(),
+                         rows.integer() != 0,
+                         rows.integer() != 0,
+                         rows.integer()};
+      if (span.startNs < endNs && reachOf(span.startNs, span.durNs) > startNs) visit(span, lane.kind);
+    }
+  }
 }
 
 Timeline RunReader::timeline(const TimelineQuery& query) const {

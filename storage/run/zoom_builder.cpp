@@ -103,9 +103,14 @@ ZoomBuilder::Feed ZoomBuilder::addLane(const Lane& lane) {
   return feed;
 }
 
-void ZoomBuilder::noteSpan(const Feed& feed, std::int64_t startNs, std::int64_t durNs) {
+void ZoomBuilder::clear() {
+  database_.execute("DELETE FROM zoom_tile; DELETE FROM zoom_series");
+  for (auto& [key, series] : series_) series = {ZoomSeries{.lanes = std::move(series.lanes)}};
+}
+
+void ZoomBuilder::noteSpans(const Feed& feed, std::int64_t startNs, std::int64_t durNs, std::int64_t count) {
   for (Series* series : feed) {
-    ++series->pending;
+    series->pending += count;
     series->pendingFromNs = std::min(series->pendingFromNs, startNs);
     series->firstNs = std::min(series->firstNs, startNs);
     series->lastNs = std::max(series->lastNs, reachOf(startNs, durNs));

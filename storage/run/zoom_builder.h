@@ -22,7 +22,9 @@ public:
 
   /// The lane must stay where it is.
   Feed addLane(const Lane& lane);
-  static void noteSpan(const Feed& feed, std::int64_t startNs, std::int64_t durNs);
+  static void noteSpans(const Feed& feed, std::int64_t startNs, std::int64_t durNs, std::int64_t count);
+  /// Forgets all spans and tiles.
+  void clear();
   /// Call it in the transaction that added the spans. `last` also builds the tiles at the end of the run.
   void update(bool last);
 
