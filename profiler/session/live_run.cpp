@@ -18,7 +18,9 @@ constexpr auto kCollectionInterval = 200ms;
 constexpr auto kWaitForCulprit = 3s;
 constexpr std::size_t kStepsAveraged = 10, kWarningsKept = 20;
 
-RunDescription describeRun(const JobSource& source, const Job& job, const SessionOptions& options) {
+RunDescription describeRun(const JobSource& source, const SessionOptions& options) {
+  // The user's job: a private checkpoint folder is no setting, and must not show as a change between runs.
+  const Job job = source.resolve();
   RunDescription run;
   run.ranks = job.layout.ranks();
   run.label = options.label.empty() ? describeLayout(job.layout) : options.label;
@@ -41,7 +43,7 @@ const fs::path& makeRoomForRunFile(const SessionOptions& options) {
 
 LiveRun::LiveRun(const JobSource& source, const CheckedJob& checked, const SessionOptions& options)
     : checkpointDir_(checked.job.checkpoint.dir),
-      writer_(makeRoomForRunFile(options), describeRun(source, checked.job, options)),
+      writer_(makeRoomForRunFile(options), describeRun(source, options)),
       collector_(folder_.path() / "spools", writer_) {
   status_.state = SessionState::Running;
   status_.hasRunFile = true;

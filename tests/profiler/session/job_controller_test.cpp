@@ -82,6 +82,8 @@ private slots:
     QVERIFY(RunReader(before.file).info().state == RunState::Stopped);
     QCOMPARE(RunReader(after.file).info().parent, before.file.string());
     QCOMPARE(after.changes, std::vector<std::string>{"layout.pp=2"});
+    QCOMPARE(RunReader(after.file).info().settings.at("checkpoint.dir"),
+             RunReader(before.file).info().settings.at("checkpoint.dir"));
     const StepRow first = stepsOf(after).front();
     QCOMPARE(first.step, stepsOf(before).back().step + 1);
 
