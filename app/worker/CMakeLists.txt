@@ -3,7 +3,7 @@ add_library(weft_worker STATIC worker_main.cpp worker_main.h)
 add_library(Weft::worker ALIAS weft_worker)
 target_link_libraries(weft_worker PUBLIC weft_job PRIVATE weft_session weft_capture)
 
-if(TARGET weft_runtime)
+if(WEFT_ENGINE)
   add_executable(weft-worker main.cpp)
   target_link_libraries(weft-worker PRIVATE weft_worker weft_runtime)
 endif()
