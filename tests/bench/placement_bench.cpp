@@ -1,5 +1,6 @@
 // Sweeps the share of media in the example's data from 1:9 to 9:1, and trains under every encoder placement.
-// Usage: placement_bench [ROUNDS [example|sweep]]. `example` is the example job as it is.
+// Usage: placement_bench [ROUNDS [example | sweep [NAME]...]]. `example` is the example job as it is.
+// Names limit the sweep to those variants, beside multiplexed.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -90,16 +91,20 @@ std::map<std::string, Measure> compare(const JobSource& job, const std::vector<V
   return medians;
 }
 
-void sweep(const JobSource& example, int rounds) {
+void sweep(const JobSource& example, int rounds, const std::vector<std::string>& names) {
+  const Variant multiplexed{"multiplexed", {}}, upfront{"upfront", {"layout.encoder.placement=upfront"}};
   std::vector<Variant> variants{
-      {"multiplexed", {}},
       {"multiplexed, no balancing", {"layout.balance=none"}},
       {"multiplexed, fixed units", {"layout.encoder.unit_fill=0"}},
       {"multiplexed, long-short", {"layout.encoder.sp=2"}},
-      {"upfront", {"layout.encoder.placement=upfront"}},
+      upfront,
       {"bubble-filling", {"layout.encoder.placement=bubble-filling"}},
       {"disaggregated", {"layout.encoder.placement=disaggregated", "layout.pp=1", "layout.encoder.ranks=1"}}};
   std::ranges::copy(firstStageSplits(), std::back_inserter(variants));
+  std::erase_if(variants, [&](const Variant& variant) {
+    return !names.empty() && std::ranges::find(names, variant.name) == names.end();
+  });
+  variants.insert(variants.begin(), multiplexed);
   const auto mixed = [&](int media, int microbatches) {
     return example.with({fmt::format("data.sources.pictures.weight={}", media),
                          fmt::format("data.sources.speech.weight={}", media),
@@ -116,7 +121,7 @@ void sweep(const JobSource& example, int rounds) {
   for (const Variant& variant : variants)
     fmt::print("{:28} {:.2f}\n", variant.name, totalMs[variant.name] / totalMs["multiplexed"]);
   fmt::print("\nMedia to text 5:5, 64 microbatches\n\n");
-  compare(mixed(5, 64), {variants[0], variants[3]}, 3, 1);
+  compare(mixed(5, 64), {multiplexed, upfront}, 2, 1);
 }
 
 }  // namespace
@@ -133,7 +138,7 @@ int main(int argc, char** argv) try {
     fmt::print("The example's first {} steps\n\n", kExampleSteps);
     compare(example, variants, kExampleSteps, rounds);
   }
-  if (only != "example") sweep(example, rounds);
+  if (only != "example") sweep(example, rounds, {argv + std::min(argc, 3), argv + argc});
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

@@ -96,6 +96,16 @@ private slots:
     QVERIFY(largestTensorError(job_->path("whole/step-000003"), job_->path("whole/step-000006")) > 0);
   }
 
+  /// The losses are those of the run that saved it, under tp=2.
+  void aFormatOneCheckpointResumes() {
+    const std::string folder = WEFT_SOURCE_DIR "/tests/engine/runtime/checkpoint-v1";
+    VERIFY_NO_FAULTS(
+        train(loadJobSource(folder + "/job.toml"), {.runFile = job_->path("old.weft"), .resume = folder})
+            .error);
+    QVERIFY(largestError(numbers("old", "SELECT loss FROM steps ORDER BY step"), {4.83396703, 4.35342829}) <=
+            kFp32Tolerance);
+  }
+
   void frozenWeightsStayAndCanThaw() {
     const JobSource source = job_->source({"layout.dp=2", "checkpoint.every=1"});
     VERIFY_NO_FAULTS(run("cold", source.with({"model.encoders.vision.frozen=true", "train.steps=2"})).error);
