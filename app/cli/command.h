@@ -36,6 +36,7 @@ std::unique_ptr<Command> trainCommand();
 std::unique_ptr<Command> checkCommand();
 std::unique_ptr<Command> verifyCommand();
 std::unique_ptr<Command> trialCommand();
+std::unique_ptr<Command> importCommand();
 std::unique_ptr<Command> summaryCommand();
 std::unique_ptr<Command> queryCommand();
 std::unique_ptr<Command> reportCommand();

@@ -2,6 +2,7 @@
 
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
+#include "profiler/import/chrome_export.h"
 
 namespace weft {
 namespace {
@@ -10,7 +11,7 @@ class ReportCommand final : public Command {
 public:
   Usage usage() override {
     return {"report",
-            "Write a self-contained HTML or SVG report of a run",
+            "Write a self-contained HTML or SVG report of a run, or a trace for Perfetto",
             {{"run", &run_, "RUN.weft", "A run file; its job may still be running", true},
              {"-o,--output", &output_, "FILE", "The report; its extension chooses the format", true},
              {"--first-step", &options_.firstStep, "N",
@@ -21,12 +22,19 @@ public:
             R"(Examples:
   weft report run.weft -o report.html
   weft report after.weft --baseline before.weft -o change.html
-  weft report run.weft --first-step 10 --last-step 11 -o timeline.svg)"};
+  weft report run.weft --first-step 10 --last-step 11 -o timeline.svg
+  weft report run.weft -o run.trace.json.gz)"};
   }
 
   void run() override {
     options_.baseline = baseline_;
-    writeReport(run_, output_, options_);
+    if (!namesChromeTrace(output_))
+      writeReport(run_, output_, options_);
+    else if (options_.firstStep || options_.lastStep || !baseline_.empty())
+      throw std::invalid_argument(
+          "A trace holds the whole of one run. Leave out the steps and the baseline.");
+    else
+      exportChromeTrace(run_, output_);
     printNote("Wrote " + output_);
   }
 

@@ -1,0 +1,97 @@
+#include "profiler/import/formats/chrome_event.h"
+
+#include <algorithm>
+
+namespace weft {
+namespace {
+
+using Place = JsonCursor::Place;
+
+constexpr std::array<std::string_view, 18> kKeys{"ph",       "cat",  "name", "pid",   "tid",     "ts",
+                                                 "dur",      "id",   "bp",   "scope", "bind_id", "flow_in",
+                                                 "flow_out", "args", "id2",  "s",     "tts",     "cname"};
+constexpr std::array kFieldOfKey{&ChromeEvent::phase,  &ChromeEvent::category, &ChromeEvent::name,
+                                 &ChromeEvent::pid,    &ChromeEvent::tid,      &ChromeEvent::ts,
+                                 &ChromeEvent::dur,    &ChromeEvent::id,       &ChromeEvent::bindingPoint,
+                                 &ChromeEvent::scope,  &ChromeEvent::bindId,   &ChromeEvent::flowIn,
+                                 &ChromeEvent::flowOut};
+constexpr std::array<std::string_view, 10> kKeysAfterEvents{"traceName",
+                                                            "displayTimeUnit",
+                                                            "baseTimeNanoseconds",
+                                                            "distributedInfo",
+                                                            "otherData",
+                                                            "metadata",
+                                                            "stackFrames",
+                                                            "INFO",
+                                                            "WARNING",
+                                                            "ERROR"};
+
+}  // namespace
+
+void ChromeEvent::parseArguments(JsonCursor& cursor) {
+  arguments_.clear();
+  cursor.copyValue(arguments_, Place::Member);
+  if (arguments_ == "{}" || arguments_ == "null" || arguments_ == "[]")
+    arguments_.clear();
+  else if (arguments_.front() != '{')
+    arguments_ = "{\"value\":" + arguments_ + "}";
+}
+
+void ChromeEvent::parse(JsonCursor& cursor) {
+  static_assert(kFieldOfKey.size() == kFields);
+  for (const auto field : kFieldOfKey) this->*field = {};
+  arguments_.clear();
+  idIsLocal = idIsGlobal = false;
+
+  cursor.expect('{', "it is not an object");
+  for (bool first = true; cursor.nextItem('}', first); first = false) {
+    const std::string_view key = cursor.key(key_);
+    const auto index = static_cast<std::size_t>(std::ranges::find(kKeys, key) - kKeys.begin());
+    const char next = cursor.peek();
+    if (index < kFields && next == '"') {
+      this->*kFieldOfKey[index] = cursor.string(decoded_[index], Place::Member, kKeys);
+    } else if (index < kFields && next != '{' && next != '[') {
+      const std::string_view word = cursor.word();
+      this->*kFieldOfKey[index] = word == "null" ? std::string_view() : word;
+    } else if (key == "args") {
+      parseArguments(cursor);
+    } else {
+      skipped_.clear();
+      cursor.copyValue(skipped_, Place::Member);
+      if (key != "id2") continue;
+      const JsonValue scoped(skipped_);
+      idIsLocal = static_cast<bool>(scoped["local"]);
+      idIsGlobal = !idIsLocal;
+      id = id2_ = scoped[idIsLocal ? "local" : "global"].text();
+    }
+  }
+  // A name with braces and quotes in it can look like the end of its event.
+  if (std::string_view(",]{\0", 4).find(cursor.peekOrEnd()) == std::string_view::npos)
+    throw JsonFault("a comma is missing");
+  if (namesEnvironment(name)) arguments_.clear();
+}
+
+bool ChromeEvent::isKey(std::string_view key) { return std::ranges::find(kKeys, key) != kKeys.end(); }
+
+bool ChromeEvent::startsAtBoundary(std::string_view text) {
+  const auto take = [&](char wanted) {
+    while (!text.empty() && JsonCursor::isSpace(text.front())) text.remove_prefix(1);
+    if (!text.starts_with(wanted)) return false;
+    text.remove_prefix(1);
+    return true;
+  };
+  const auto takeKeyOf = [&](std::span<const std::string_view> keys) {
+    return take('"') && std::ranges::find(keys, text.substr(0, text.find('"'))) != keys.end();
+  };
+  if (!text.starts_with('}')) return false;
+  take('}');
+  if (take(']')) {
+    if (take(',')) return takeKeyOf(kKeysAfterEvents);
+    take('}');
+    return !take('\0') && text.empty();
+  }
+  take(',');
+  return take('{') && takeKeyOf(kKeys);
+}
+
+}  // namespace weft

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstring>
+#include <optional>
+
+#include "profiler/import/bytes/utf8.h"
+#include "profiler/import/json/json_cursor.h"
+
+namespace weft {
+namespace {
+
+/// How far past its first bare quote a string's end is looked for.
+constexpr std::size_t kMaxRepairBytes = 1 << 16;
+constexpr std::string_view kEscapes = "\"\\/bfnrt", kEscaped = "\"\\/\b\f\n\r\t";
+
+bool isControl(char c) { return static_cast<unsigned char>(c) < 0x20; }
+
+/// The first quote, backslash, control character or byte above ASCII. Looks at eight bytes at a time.
+const char* firstSpecial(const char* at, const char* end) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kOnes = 0x0101010101010101, kTops = kOnes * 0x80;
+  for (std::uint64_t bytes = 0; end - at >= 8; at += 8) {
+    std::memcpy(&bytes, at, 8);
+    // A byte's top bit ends up set if it is zero after the XOR, is below a space, or had it set already.
+    const std::uint64_t found =
+        (((bytes ^ kOnes * '"') - kOnes) | ((bytes ^ kOnes * '\\') - kOnes) | (bytes - kOnes * ' ') | bytes) &
+        kTops;
+    if (found != 0) return at + std::countr_zero(found) / 8;
+  }
+  while (at != end && *at != '"' && *at != '\\' && static_cast<signed char>(*at) >= ' ') ++at;
+  return at;
+}
+
+/// The value of a `\uXXXX` at the start of `text`.
+std::optional<char32_t> unicodeEscape(std::string_view text) {
+  std::uint16_t unit = 0;
+  if (text.size() < 6 || !text.starts_with("\\u") ||
+      std::from_chars(text.data() + 2, text.data() + 6, unit, 16).ptr != text.data() + 6)
+    return std::nullopt;
+  return unit;
+}
+
+/// Returns false at a backslash that starts no escape.
+bool unescape(std::string_view raw, std::string& out, bool& replaced) {
+  for (;;) {
+    const std::size_t backslash = raw.find('\\');
+    replaced |= appendAsUtf8(out, raw.substr(0, backslash));
+    if (backslash == std::string_view::npos) return true;
+    raw.remove_prefix(backslash);
+    if (std::optional<char32_t> unit = unicodeEscape(raw)) {
+      raw.remove_prefix(6);
+      if (const auto low = unicodeEscape(raw); low && isHighSurrogate(*unit) && isLowSurrogate(*low)) {
+        unit = joinSurrogates(*unit, *low);
+        raw.remove_prefix(6);
+      }
+      appendUtf8(out, *unit);
+      continue;
+    }
+    const std::size_t which = raw.size() < 2 ? std::string_view::npos : kEscapes.find(raw[1]);
+    if (which == std::string_view::npos) return false;
+    out += kEscaped[which];
+    raw.remove_prefix(2);
+  }
+}
+
+}  // namespace
+
+void appendJsonString(std::string& out, std::string_view text) {
+  out += '"';
+  for (const char *at = text.data(), *end = at + text.size();; ++at) {
+    const char* special = firstSpecial(at, end);
+    out.append(at, static_cast<std::size_t>(special - at));
+    at = special;
+    if (at == end) break;
+    if (const std::size_t which = kEscaped.find(*at); which != std::string_view::npos)
+      out += {'\\', kEscapes[which]};
+    else if (isControl(*at))
+      out += {'\\', 'u', '0', '0', static_cast<char>('0' + *at / 16), "0123456789abcdef"[*at % 16]};
+    else
+      out += *at;
+  }
+  out += '"';
+}
+
+std::size_t JsonCursor::plainLength() const {
+  const char* special = firstSpecial(at_, end_);
+  return special != end_ && *special == '"' ? static_cast<std::size_t>(special - at_)
+                                            : std::string_view::npos;
+}
+
+const char* JsonCursor::firstQuote() const {
+  for (const char* at = at_; at != end_; ++at) {
+    if (*at == '"') return at;
+    if (*at == '\\' && ++at == end_) break;
+  }
+  throw JsonCut();
+}
+
+bool JsonCursor::closesString(const char* quote, Place place,
+                              std::span<const std::string_view> nextKeys) const {
+  JsonCursor after({quote + 1, static_cast<std::size_t>(end_ - quote - 1)}, complete_);
+  if (after.peekOrEnd() == 0) return true;
+  const bool comma = after.take(',');
+  if (after.peekOrEnd() == 0) return true;
+  if (after.take(place == Place::Member ? '}' : ']'))
+    return std::string_view(",}]{\0", 5).find(after.peekOrEnd()) != std::string_view::npos;
+  if (!comma) return false;
+  if (place == Place::Element)
+    return std::string_view("\"[{-0123456789tfn").find(after.peek()) != std::string_view::npos;
+  if (!after.take('"')) return false;
+  const char* keyEnd = after.firstQuote();
+  const std::string_view name(after.at_, static_cast<std::size_t>(keyEnd - after.at_));
+  after.at_ = keyEnd + 1;
+  return after.peek() == ':' && (nextKeys.empty() || std::ranges::find(nextKeys, name) != nextKeys.end());
+}
+
+const char* JsonCursor::closingQuote(const char* first, Place place,
+                                     std::span<const std::string_view> nextKeys) const {
+  if (closesString(first, place, {})) return first;
+  // From the start, since a quote that looked escaped may have followed a Windows folder's last backslash.
+  const std::string_view text = rest().substr(0, static_cast<std::size_t>(first - at_) + kMaxRepairBytes);
+  for (std::size_t quote = text.find('"'); quote != std::string_view::npos;
+       quote = text.find('"', quote + 1)) {
+    if (closesString(at_ + quote, place, nextKeys)) return at_ + quote;
+    if (text.substr(quote).starts_with("\"ph\":")) throw JsonFault("a string runs into the next event");
+  }
+  if (text.size() == rest().size()) throw JsonCut();
+  throw JsonFault("a string does not end");
+}
+
+std::string_view JsonCursor::decode(const char* closer, bool repaired, std::string& scratch) {
+  const std::string_view raw(at_, static_cast<std::size_t>(closer - at_));
+  at_ = closer + 1;
+  scratch.clear();
+  if (!unescape(raw, scratch, repaired)) {
+    // One backslash that escapes nothing shows that none does: C:\Users\new has no line break.
+    scratch.clear();
+    appendAsUtf8(scratch, raw);
+    repaired = true;
+  }
+  if (repaired || std::ranges::any_of(raw, isControl)) ++repairs_;
+  return scratch;
+}
+
+std::string_view JsonCursor::key(std::string& scratch) {
+  expect('"', "a key is not in quotes");
+  std::string_view name;
+  if (const std::size_t length = plainLength(); length != std::string_view::npos) {
+    name = {at_, length};
+    at_ += length + 1;
+  } else {
+    name = decode(firstQuote(), false, scratch);
+  }
+  expect(':', "a colon is missing");
+  return name;
+}
+
+std::string_view JsonCursor::string(std::string& scratch, Place place,
+                                    std::span<const std::string_view> nextKeys) {
+  expect('"', "a string is missing");
+  if (const std::size_t length = plainLength();
+      length != std::string_view::npos && quotes_ == Quotes::Strict) {
+    at_ += length + 1;
+    return {at_ - length - 1, length};
+  }
+  const char* first = firstQuote();
+  const char* closer = quotes_ == Quotes::Strict ? first : closingQuote(first, place, nextKeys);
+  return decode(closer, closer != first, scratch);
+}
+
+}  // namespace weft
