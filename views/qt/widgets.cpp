@@ -44,6 +44,10 @@ QLabel[edited="true"] { color: @accent; font-weight: bold; }
 QProgressBar { border: none; background: @grid; border-radius: 3px; max-height: 6px; }
 QProgressBar::chunk { background: @accent; border-radius: 3px; }
 QStatusBar::item { border: none; }
+QDialog, QDialog QComboBox, QDialog QToolButton, QDialog QHeaderView::section { background: @panel; }
+QDialog QWidget { color: @text; }
+QDialog QWidget:disabled { color: @axis; }
+QDialog QAbstractItemView, QDialog QMenu { background: @page; }
 )";
 
 QPalette paletteOf(Theme theme) {

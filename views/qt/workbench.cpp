@@ -9,6 +9,7 @@
 #include <QMimeData>
 #include <QProgressBar>
 #include <QPushButton>
+#include <QScreen>
 #include <QSettings>
 #include <QStatusBar>
 
@@ -51,7 +52,7 @@ Workbench::Workbench(WorkbenchOptions options)
       darkAction_(named(new QAction(tr("&Dark Theme"), this), "dark")) {
   setWindowTitle("Weft");
   setAcceptDrops(true);
-  resize(1440, 900);
+  resize(QSize(1440, 900).boundedTo(screen()->availableSize()));
   addDocks();
   addToolBars();
   addMenus();

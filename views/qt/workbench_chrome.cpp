@@ -77,10 +77,10 @@ void Workbench::arrangeDocks() {
   const int wide = width() - 260, tall = height() - 110;
   resizeDocks({dock("curves"), dock("balance"), dock("traffic")},
               {wide * 33 / 100, wide * 38 / 100, wide * 29 / 100}, Qt::Horizontal);
-  resizeDocks({dock("breakdown"), dock("findings")}, {wide * 60 / 100, wide * 40 / 100}, Qt::Horizontal);
+  resizeDocks({dock("breakdown"), dock("findings")}, {wide * 66 / 100, wide * 34 / 100}, Qt::Horizontal);
   resizeDocks({dock("layout"), dock("timeline")}, {260, wide}, Qt::Horizontal);
   resizeDocks({dock("timeline"), dock("breakdown"), dock("curves")},
-              {tall * 34 / 100, tall * 33 / 100, tall * 33 / 100}, Qt::Vertical);
+              {tall * 32 / 100, tall * 35 / 100, tall * 33 / 100}, Qt::Vertical);
 }
 
 void Workbench::raiseDock(const char* name) {
@@ -162,7 +162,6 @@ void Workbench::addMenus() {
 
 void Workbench::openDialog(QDialog* dialog) {
   dialog->setAttribute(Qt::WA_DeleteOnClose);
-  applyTheme(*dialog, theme_);
   dialog->open();
 }
 
