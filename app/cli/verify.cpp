@@ -17,6 +17,8 @@ public:
              job_.set(),
              {"--steps", &options_.steps, "N",
               fmt::format("How many steps to run; by default {}", options_.steps)},
+             {"--reference", &options_.reference, "KEY=VALUE",
+              "Change a key for the one rank alone, such as train.device=cpu"},
              job_.worker()},
             fmt::format(
                 R"(Trains the first steps twice and compares each loss and each parameter's first gradient.

@@ -22,6 +22,7 @@ using Values = std::vector<std::pair<std::string, std::string>>;
 
 constexpr int kFormatVersion = 1;
 constexpr const char* kDescription = "checkpoint.json";
+constexpr const char* kLatest = "latest";
 constexpr std::string_view kPartial = ".partial", kReplaced = ".replaced";
 
 /// Other model keys, such as `frozen`, may change when a job resumes.
@@ -47,16 +48,18 @@ CheckpointInfo readDescription(const fs::path& folder) {
   const fs::path file = folder / kDescription;
   try {
     std::ifstream stream(file);
-    const Json json = Json::parse(stream);
+    Json json = Json::parse(stream);
     if (const int version = json.at("version"); version > kFormatVersion)
       throw std::invalid_argument(
           fmt::format("'{}' has format {}, and this Weft reads up to {}. Use a newer Weft.", file.string(),
                       version, kFormatVersion));
+    const std::string checksum = json.at("xxh3");
+    json.erase("xxh3");
     CheckpointInfo info{folder, json.at("next_step"), json.at("updates"), json.at("shards"),
                         json.at("cursors").dump()};
     for (const auto& [key, value] : json.at("model").items()) info.model.emplace_back(key, value);
-    if (info.updates >= 0 && info.updates <= info.nextStep && info.shards > 0) return info;
-  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): reported below, like impossible numbers
+    if (checksumOf(json.dump()) == checksum) return info;
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): reported below, like a wrong checksum
   }
   throw std::invalid_argument(fmt::format(
       "'{}' is damaged or unreadable. Copy it again, or use an earlier checkpoint.", file.string()));
@@ -67,12 +70,19 @@ CheckpointInfo readDescription(const fs::path& folder) {
 CheckpointInfo findCheckpoint(const fs::path& path) {
   std::error_code error;
   if (fs::exists(path / kDescription, error)) return readDescription(fs::absolute(path));
+  // The one saved last need not be the highest: a run may have gone back to an earlier step.
+  std::string named;
+  std::getline(std::ifstream(path / kLatest) >> std::ws, named, '\n');
+  if (named.ends_with('\r')) named.pop_back();
+  if (!named.empty() && fs::exists(path / named / kDescription, error))
+    return readDescription(fs::absolute(path / named));
   fs::path latest;
   for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
     const std::string name = entry.path().filename();
     if (!name.starts_with("step-") || name.ends_with(kPartial) ||
         !fs::exists(entry.path() / kDescription, error))
       continue;
+    if (name.ends_with(kReplaced) && fs::exists(fs::path(entry.path()).replace_extension(), error)) continue;
     if (latest.empty() || strverscmp(name.c_str(), latest.filename().c_str()) > 0) latest = entry.path();
   }
   if (latest.empty())
@@ -125,6 +135,7 @@ fs::path publishCheckpoint(const Job& job, std::int64_t nextStep, std::int64_t u
             {"shards", shards},
             {"cursors", Json::parse(cursors)}};
   for (const auto& [key, value] : modelValues(job)) json["model"][key] = value;
+  json["xxh3"] = checksumOf(json.dump());
   writeDurably(partial / kDescription, {json.dump(1), "\n"});
   syncFolder(partial);
 
@@ -135,6 +146,9 @@ fs::path publishCheckpoint(const Job& job, std::int64_t nextStep, std::int64_t u
     fs::rename(folder, replaced);
   }
   fs::rename(partial, folder);
+  const fs::path latest = job.checkpoint.dir / kLatest, nextLatest = fs::path(latest) += kPartial;
+  writeDurably(nextLatest, {folder.filename().string(), "\n"});
+  fs::rename(nextLatest, latest);
   syncFolder(job.checkpoint.dir);
   fs::remove_all(replaced);
   return folder;

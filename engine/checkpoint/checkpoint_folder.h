@@ -20,7 +20,7 @@ struct CheckpointInfo {
       model;  ///< The job keys that give the tensors their meaning.
 };
 
-/// Reads the checkpoint in `path`, or the latest one in its subfolders. Throws std::invalid_argument.
+/// Reads the checkpoint in `path`, or the one last saved in a subfolder. Throws std::invalid_argument.
 CheckpointInfo findCheckpoint(const std::filesystem::path& path);
 
 /// Throws std::invalid_argument, naming the key or the file, unless the checkpoint is whole and of the job's

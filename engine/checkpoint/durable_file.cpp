@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -11,6 +12,10 @@
 #include <system_error>
 
 namespace weft {
+
+std::string checksumOf(std::string_view bytes) {
+  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+}
 
 void writeDurably(const std::filesystem::path& file, const std::vector<std::string_view>& parts) {
   struct Close {

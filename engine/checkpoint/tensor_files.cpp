@@ -1,7 +1,6 @@
 #include "engine/checkpoint/tensor_files.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <fstream>
@@ -17,8 +16,8 @@ using Json = nlohmann::json;
 constexpr std::uint64_t kLargestHeader = 100 << 20;  // The limit of the safetensors format.
 constexpr std::int64_t kLargestDimension = std::int64_t{1} << 31;
 
-std::string checksumOf(std::span<const float> values) {
-  return fmt::format("{:016x}", XXH3_64bits(values.data(), values.size_bytes()));
+std::string_view bytesOf(std::span<const float> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
 /// The rows of the whole tensor that a piece touches.
@@ -70,8 +69,9 @@ void writeTensorFile(const std::filesystem::path& file, const std::vector<PieceV
         {"rows", {piece.box.rows.begin, piece.box.rows.end}},
         {"columns", {piece.box.columns.begin, piece.box.columns.end}},
         {"range", {piece.range.begin, piece.range.end}},
-        {"xxh3", checksumOf(values)}}.dump();
-    parts.emplace_back(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+        {"xxh3",
+         checksumOf(bytesOf(values))}}.dump();
+    parts.push_back(bytesOf(values));
     offset += values.size_bytes();
   }
   std::string text = header.dump();
@@ -153,7 +153,7 @@ std::vector<float> TensorFolder::valuesOf(const Stored& stored) const {
   stream.seekg(stored.offset);
   stream.read(reinterpret_cast<char*>(values.data()),
               static_cast<std::streamsize>(values.size() * sizeof(float)));
-  if (!stream || checksumOf(values) != stored.checksum)
+  if (!stream || checksumOf(bytesOf(values)) != stored.checksum)
     throw std::invalid_argument(
         fmt::format("Tensor '{}' in '{}' is corrupt. Copy it again, or use an earlier checkpoint.",
                     stored.piece.name, files_[stored.file].string()));

@@ -5,24 +5,24 @@
 namespace weft {
 
 Cost layerCost(const LlmConfig& llm, std::int64_t tokens) {
-  const std::int64_t hidden = llm.hidden;
-  const std::int64_t attention = 2 * hidden * (hidden + std::int64_t{llm.kvHeads} * llm.headSize());
-  const std::int64_t feedForward = 3 * hidden * llm.ffn * (llm.experts > 0 ? llm.topK : 1);
+  const Cost hidden = llm.hidden;
+  const Cost attention = 2 * hidden * (hidden + std::int64_t{llm.kvHeads} * llm.headSize());
+  const Cost feedForward = 3 * hidden * llm.ffn * (llm.experts > 0 ? llm.topK : 1);
   return 2 * tokens * (attention + feedForward + hidden * llm.experts) + 2 * tokens * tokens * hidden;
 }
 
-Cost headCost(const LlmConfig& llm, std::int64_t tokens) { return 2 * tokens * llm.hidden * llm.vocab; }
+Cost headCost(const LlmConfig& llm, std::int64_t tokens) { return Cost{2} * tokens * llm.hidden * llm.vocab; }
 
 Cost llmCost(const LlmConfig& llm, std::int64_t tokens) {
   return llm.layers * layerCost(llm, tokens) + headCost(llm, tokens);
 }
 
 Cost encoderCost(const EncoderConfig& encoder, const LlmConfig& llm, std::int64_t positions) {
-  const std::int64_t hidden = encoder.hidden;
-  const std::int64_t stem = encoder.modality == Modality::Image ? hidden * inputFeatures(encoder)
-                                                                : hidden * (9 * encoder.mels + 3 * hidden);
-  const std::int64_t layer = hidden * (4 * hidden + 2 * std::int64_t{encoder.ffn});
-  const std::int64_t projector = llm.hidden * (hidden + llm.hidden / encoder.merge);
+  const Cost hidden = encoder.hidden;
+  const Cost stem = encoder.modality == Modality::Image ? hidden * inputFeatures(encoder)
+                                                        : hidden * (9 * encoder.mels + 3 * hidden);
+  const Cost layer = hidden * (4 * hidden + 2 * std::int64_t{encoder.ffn});
+  const Cost projector = llm.hidden * (hidden + llm.hidden / encoder.merge);
   return 2 * positions * (stem + encoder.layers * layer + projector) +
          4 * positions * positions * hidden * encoder.layers;
 }

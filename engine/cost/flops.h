@@ -6,7 +6,8 @@
 namespace weft {
 
 /// Forward FLOPs; the backward pass takes twice as many. Whole numbers, so that all ranks plan alike.
-using Cost = std::int64_t;
+/// A step of a large model on long sequences has more than 64 bits hold.
+__extension__ using Cost = __int128;
 
 /// One decoder layer on one sample. Only the causal half of attention counts.
 Cost layerCost(const LlmConfig& llm, std::int64_t tokens);

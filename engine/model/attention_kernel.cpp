@@ -17,6 +17,14 @@ Tensor offsetsOf(const std::vector<std::int64_t>& lengths, at::Device device) {
   return indexTensor(offsets, at::kCPU).to(at::kInt).to(device, /*non_blocking=*/true);
 }
 
+/// CUDA's flash attention takes head sizes that are multiples of 8. Zeros change no score.
+Tensor padHeads(const Tensor& heads) {
+  const std::int64_t missing = (8 - heads.size(2) % 8) % 8;
+  return missing == 0 ? heads : at::constant_pad_nd(heads, {0, missing});
+}
+
+double scaleOf(const Tensor& query) { return 1 / std::sqrt(static_cast<double>(query.size(-1))); }
+
 /// Each sample as [1, heads, length, ...].
 std::vector<Tensor> samplesOf(const Tensor& packed, const std::vector<std::int64_t>& lengths) {
   return packed.transpose(0, 1).unsqueeze(0).split_with_sizes(lengths, 2);
@@ -32,7 +40,7 @@ class PlainSample {
 public:
   PlainSample(const Inputs& inputs, bool causal)
       : repeats_(inputs.query.size(1) / inputs.key.size(1)),
-        scale_(1 / std::sqrt(static_cast<double>(inputs.query.size(3)))),
+        scale_(scaleOf(inputs.query)),
         query_(inputs.query.to(at::kFloat)),
         key_(inputs.key.to(at::kFloat).repeat_interleave(repeats_, 1)),
         value_(inputs.value.to(at::kFloat).repeat_interleave(repeats_, 1)),
@@ -73,7 +81,7 @@ AttentionKernel::AttentionKernel(std::vector<std::int64_t> queries, std::vector<
 
 bool AttentionKernel::usesCudaFlash(const Tensor& query) const {
   return method_ == Method::Fastest && query.is_cuda() && query.scalar_type() == at::kBFloat16 &&
-         query.size(2) % 8 == 0 && query.size(2) <= 256;
+         query.size(2) <= 256;
 }
 
 Result AttentionKernel::forward(const Inputs& inputs) const {
@@ -81,10 +89,10 @@ Result AttentionKernel::forward(const Inputs& inputs) const {
   if (queries_.empty())
     return {at::empty_like(query), at::empty({0, query.size(1)}, query.options().dtype(at::kFloat))};
   if (usesCudaFlash(query)) {
-    const auto results =
-        at::_flash_attention_forward(query, key, value, queryOffsets_, keyOffsets_,
-                                     std::ranges::max(queries_), std::ranges::max(keys_), 0, causal_, false);
-    return {std::get<0>(results), std::get<1>(results).t()};
+    const auto results = at::_flash_attention_forward(
+        padHeads(query), padHeads(key), padHeads(value), queryOffsets_, keyOffsets_,
+        std::ranges::max(queries_), std::ranges::max(keys_), 0, causal_, false, scaleOf(query));
+    return {std::get<0>(results).narrow(2, 0, query.size(2)), std::get<1>(results).t()};
   }
   const auto queries = samplesOf(query, queries_), keys = samplesOf(key, keys_),
              values = samplesOf(value, keys_);
@@ -104,10 +112,12 @@ Inputs AttentionKernel::backward(const Inputs& inputs, const Result& result, con
     // Without dropout the generator's state is never read.
     const auto state = query.options().dtype(at::kUInt64);
     const auto [ofQuery, ofKey, ofValue] = at::_flash_attention_backward(
-        gradient.contiguous(), query, key, value, result.output.contiguous(),
-        result.logSumExp.t().contiguous(), queryOffsets_, keyOffsets_, std::ranges::max(queries_),
-        std::ranges::max(keys_), 0, causal_, at::empty({2}, state), at::empty({}, state));
-    return {ofQuery, ofKey, ofValue};
+        padHeads(gradient.contiguous()), padHeads(query), padHeads(key), padHeads(value),
+        padHeads(result.output.contiguous()), result.logSumExp.t().contiguous(), queryOffsets_, keyOffsets_,
+        std::ranges::max(queries_), std::ranges::max(keys_), 0, causal_, at::empty({2}, state),
+        at::empty({}, state), scaleOf(query));
+    const std::int64_t size = query.size(2);
+    return {ofQuery.narrow(2, 0, size), ofKey.narrow(2, 0, size), ofValue.narrow(2, 0, size)};
   }
   const auto queries = samplesOf(query, queries_), keys = samplesOf(key, keys_),
              values = samplesOf(value, keys_);

@@ -14,7 +14,7 @@ void Bucket::allocate(const at::TensorOptions& options) {
   options_ = options;
   const auto zerosOwned = [&] { return at::zeros({owned().size()}, options.dtype(at::kFloat)); };
   if (spec_.zero < 3) weights_ = at::zeros({paddedElements()}, options);
-  const bool ownCopy = spec_.zero == 3 || (spec_.trains && options.dtype() != at::kFloat);
+  const bool ownCopy = spec_.zero == 3 || options.dtype() != at::kFloat;
   master_ = ownCopy ? zerosOwned() : narrowTo(weights_, owned());
   if (!spec_.trains) return;
   firstMoment_ = zerosOwned();

@@ -179,7 +179,8 @@ ModelShard shardOf(const Job& job, int rank) {
 }
 
 BucketSpec encoderBucket(const Layout& layout, bool trains) {
-  BucketSpec bucket = emptyBucket(RankGrid(layout), GroupKind::Encoder, trains ? layout.encoder.zero : 0);
+  // Frozen weights keep their fp32 values only to be saved again, for which one shard is enough.
+  BucketSpec bucket = emptyBucket(RankGrid(layout), GroupKind::Encoder, trains ? layout.encoder.zero : 1);
   bucket.trains = trains;
   return bucket;
 }

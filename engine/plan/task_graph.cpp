@@ -110,12 +110,11 @@ std::vector<bool> TaskGraph::dependants(int node) const {
   return marked;
 }
 
-TaskGraph::Times TaskGraph::simulate(const std::function<std::int64_t(const Node&)>& duration,
-                                     std::int64_t link) const {
-  Times times{std::vector<std::int64_t>(nodes_.size()), std::vector<std::int64_t>(nodes_.size())};
+TaskGraph::Times TaskGraph::simulate(const std::function<Cost(const Node&)>& duration, Cost link) const {
+  Times times{std::vector<Cost>(nodes_.size()), std::vector<Cost>(nodes_.size())};
   for (const int id : order_) {
     const Node& node = nodes_[id];
-    std::int64_t start = 0;
+    Cost start = 0;
     for (const int before : node.after) start = std::max(start, times.end[before]);
     for (const int input : node.inputs)
       start = std::max(start, times.end[input] + (nodes_[input].rows == node.rows ? 0 : link));

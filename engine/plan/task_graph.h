@@ -1,8 +1,8 @@
 #pragma once
-#include <cstdint>
 #include <functional>
 #include <vector>
 
+#include "engine/cost/flops.h"
 #include "engine/plan/task.h"
 
 namespace weft {
@@ -33,10 +33,10 @@ public:
   std::vector<bool> dependants(int node) const;
 
   struct Times {
-    std::vector<std::int64_t> start, end;
+    std::vector<Cost> start, end;
   };
   /// When each node runs if it starts as early as it can. A result takes `link` to reach another row.
-  Times simulate(const std::function<std::int64_t(const Node&)>& duration, std::int64_t link = 0) const;
+  Times simulate(const std::function<Cost(const Node&)>& duration, Cost link = 0) const;
 
 private:
   void connect(const std::vector<Unit>& units);

@@ -44,6 +44,10 @@ public:
     return backend_;
   }
 
+  void shutDown() {
+    if (backend_) backend_->shutdown();
+  }
+
   int size() const override { return static_cast<int>(members_.size()); }
   int index() const override {
     return static_cast<int>(std::ranges::find(members_, owner_.rank_) - members_.begin());
@@ -157,6 +161,10 @@ Communicator::Communicator(const JobPlan& plan, const BackendSeat& world, Device
 }
 
 Communicator::~Communicator() = default;
+
+void Communicator::shutDown() {
+  for (const auto& group : groups_) group->shutDown();
+}
 
 Group& Communicator::group(GroupKind kind) { return *groups_.at(static_cast<std::size_t>(kind)); }
 

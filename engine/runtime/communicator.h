@@ -18,6 +18,8 @@ public:
   ~Communicator();
 
   Group& group(GroupKind kind);
+  /// After the last step. Without it, NCCL takes the end for a failure.
+  void shutDown();
 
   /// `span` says where in the step the action is.
   void beginAction(const Action& action, const SpanInfo& span);

@@ -75,9 +75,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Device> openDevice(const Job& job, int rank) {
+std::unique_ptr<Device> openDevice(const Job& job, int rank, Observer& observer) {
   if (job.train.device != DeviceChoice::Cpu)
-    if (auto gpu = openCudaDevice(job, rank)) return gpu;
+    if (auto gpu = openCudaDevice(job, rank, observer)) return gpu;
   if (job.train.device == DeviceChoice::Cuda)
     throw std::invalid_argument(
         "train.device = \"cuda\", but CUDA finds no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES, or set "

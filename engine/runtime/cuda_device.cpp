@@ -34,21 +34,23 @@ public:
     }
     at::globalContext().lazyInitDevice(c10::DeviceType::CUDA);
     c10::cuda::set_device(index_);
+    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties_, index_));
     at::set_num_threads(std::max(1, job.train.threads));
   }
 
   at::Device where() const override { return {at::kCUDA, index_}; }
 
   void describe(Observer& observer) const override {
-    cudaDeviceProp properties{};
-    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index_));
     observer.fact("device", "cuda:" + std::to_string(index_));
-    observer.fact("gpu", properties.name);
+    observer.fact("gpu", properties_.name);
     observer.fact("backend", "nccl");
     if (shared_)
       observer.log(LogLevel::Warning,
                    "Ranks share a GPU. Results are right, but times say nothing about speed.");
   }
+
+  /// Flash attention needs Ampere or later.
+  bool computesBf16() const override { return properties_.major >= 8; }
 
   Backend connect(const BackendSeat& seat) override {
     const auto options = c10d::ProcessGroupNCCL::Options::create(/*is_high_priority_stream=*/true);
@@ -85,6 +87,7 @@ public:
 private:
   c10::DeviceIndex index_;
   bool shared_;
+  cudaDeviceProp properties_{};
   std::deque<at::cuda::CUDAEvent> events_;
   std::size_t used_ = 0;
   std::int64_t latest_ = 0;
@@ -92,15 +95,22 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Device> openCudaDevice(const Job& job, int rank) {
-  int gpus = 0;
-  if (cudaGetDeviceCount(&gpus) != cudaSuccess || gpus == 0) return nullptr;
-  return std::make_unique<CudaDevice>(job, rank, gpus);
+std::unique_ptr<Device> openCudaDevice(const Job& job, int rank, Observer& observer) {
+  int gpus = 0, driver = 0;
+  const cudaError_t status = cudaGetDeviceCount(&gpus);
+  if (status == cudaSuccess && gpus > 0) return std::make_unique<CudaDevice>(job, rank, gpus);
+  if (status != cudaErrorNoDevice && cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0 && rank == 0)
+    observer.log(LogLevel::Warning, std::string("The GPUs cannot be used: ") + cudaGetErrorString(status) +
+                                        ". Check that the driver supports CUDA " +
+                                        std::to_string(CUDART_VERSION / 1000) + ".");
+  return nullptr;
 }
 
 }  // namespace weft
 #else
 namespace weft {
-std::unique_ptr<Device> openCudaDevice(const Job& /*job*/, int /*rank*/) { return nullptr; }
+std::unique_ptr<Device> openCudaDevice(const Job& /*job*/, int /*rank*/, Observer& /*observer*/) {
+  return nullptr;
+}
 }  // namespace weft
 #endif

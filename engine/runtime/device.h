@@ -29,6 +29,7 @@ public:
   virtual ~Device() = default;
   virtual at::Device where() const = 0;
   virtual void describe(Observer& observer) const = 0;
+  virtual bool computesBf16() const { return true; }
   virtual Backend connect(const BackendSeat& seat) = 0;
 
   virtual MemoryUse memory() const = 0;
@@ -38,15 +39,14 @@ public:
   bool asynchronous() const { return !where().is_cpu(); }
   /// Asynchronous devices: notes the point that the queue has reached.
   virtual void mark() {}
-  /// When the device passed each mark since the last call. It waits for the device, so call it where that is
-  /// idle anyway.
+  /// When the device passed each mark since the last call. It waits for the device.
   virtual std::vector<std::int64_t> takeMarks() { return {}; }
 };
 
 /// Throws std::invalid_argument if the job demands a GPU and there is none.
-std::unique_ptr<Device> openDevice(const Job& job, int rank);
-/// Null without a usable GPU, or if built without CUDA.
-std::unique_ptr<Device> openCudaDevice(const Job& job, int rank);
+std::unique_ptr<Device> openDevice(const Job& job, int rank, Observer& observer);
+/// Null without a usable GPU, or if built without CUDA. Warns if there is a driver that does not work.
+std::unique_ptr<Device> openCudaDevice(const Job& job, int rank, Observer& observer);
 
 /// Gloo on the loopback interface, for host memory.
 Backend connectHosts(const BackendSeat& seat);

@@ -1,6 +1,7 @@
 #include "engine/runtime/model_state.h"
 
 #include <optional>
+#include <set>
 
 #include "engine/checkpoint/tensor_files.h"
 #include "engine/model/initial_values.h"
@@ -12,6 +13,11 @@ constexpr const char *kFirstMoment = ".exp_avg", *kSecondMoment = ".exp_avg_sq";
 
 TensorPiece pieceOf(const ParameterSpec& parameter, Range range, const char* suffix = "") {
   return {parameter.name + suffix, parameter.shape, parameter.box, range};
+}
+
+/// "llm", "encoders.NAME" or "projectors.NAME".
+std::string moduleOf(const std::string& name) {
+  return name.starts_with("llm.") ? "llm" : name.substr(0, name.find('.', name.find('.') + 1));
 }
 
 std::span<float> valuesOf(const Tensor& host) {
@@ -42,6 +48,10 @@ private:
 void fillState(WeightStore& store, std::uint64_t seed, const std::filesystem::path& checkpoint) {
   std::optional<TensorFolder> saved;
   if (!checkpoint.empty()) saved.emplace(checkpoint);
+  // An encoder or projector that was frozen has no moments yet. Any other lack of them is damage.
+  std::set<std::string> trained{"llm"};
+  for (const std::string& name : saved ? saved->names() : std::vector<std::string>{})
+    if (name.ends_with(kFirstMoment) || name.ends_with(kSecondMoment)) trained.insert(moduleOf(name));
   const auto fill = [&](const Tensor& into, const ParameterSpec& parameter, Range range, const char* suffix) {
     const Tensor host = at::empty({range.size()}, at::kFloat);
     if (saved) {
@@ -63,10 +73,7 @@ void fillState(WeightStore& store, std::uint64_t seed, const std::filesystem::pa
     const bool ownMaster = !bucket.weights().defined() || !bucket.master().is_alias_of(bucket.weights());
     for (const auto& [parameter, inBox, inOwned] : bucket.ownedSlices()) {
       if (ownMaster) fill(narrowTo(bucket.master(), inOwned), *parameter, inBox, "");
-      if (!saved || !bucket.spec().trains) continue;
-      // Only an encoder or projector can have been frozen, and then it has no moments yet.
-      if (bucket.spec().replicas == GroupKind::Encoder && !saved->contains(parameter->name + kFirstMoment))
-        continue;
+      if (!saved || !bucket.spec().trains || !trained.contains(moduleOf(parameter->name))) continue;
       fill(narrowTo(bucket.firstMoment(), inOwned), *parameter, inBox, kFirstMoment);
       fill(narrowTo(bucket.secondMoment(), inOwned), *parameter, inBox, kSecondMoment);
     }

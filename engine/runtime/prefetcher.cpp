@@ -55,6 +55,7 @@ void Prefetcher::finish() {
     changed_.notify_all();
   }
   thread_.join();
+  if (failure_) std::rethrow_exception(failure_);  // Other ranks' loaders may be waiting for this one.
 }
 
 }  // namespace weft

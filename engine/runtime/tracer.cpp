@@ -44,24 +44,20 @@ void Tracer::beginStep() {
 }
 
 void Tracer::finishStep(StepResult result) {
-  whenDone([this, result](std::int64_t time) mutable {
-    result.startNs = stepStart_;
-    result.endNs = time;
-    observer_.stepFinished(result);
-  });
+  whenDone([&](std::int64_t time) { result.endNs = time; });
+  if (queue_ != nullptr) {
+    const std::vector<std::int64_t> times = queue_->takeMarks();
+    for (std::size_t i = 0; i < waiting_.size(); ++i) waiting_[i](times.at(i));
+    waiting_.clear();
+  }
+  result.startNs = stepStart_;
+  observer_.stepFinished(result);
 }
 
 void Tracer::whenDone(std::function<void(std::int64_t)> report) {
   if (queue_ == nullptr) return report(clockNs());
   queue_->mark();
   waiting_.push_back(std::move(report));
-}
-
-void Tracer::settle() {
-  if (waiting_.empty()) return;
-  const std::vector<std::int64_t> times = queue_->takeMarks();
-  for (std::size_t i = 0; i < waiting_.size(); ++i) waiting_[i](times.at(i));
-  waiting_.clear();
 }
 
 }  // namespace weft

@@ -13,7 +13,7 @@ class Device;
 std::int64_t clockNs();
 
 /// Times one thread's spans for an Observer. On an asynchronous device, work is timed by the device, and
-/// reported when `settle` is next called.
+/// reported when its step has finished.
 class Tracer {
 public:
   /// Ends its span on destruction, unless an exception is the cause: an open span shows where a rank failed.
@@ -35,9 +35,8 @@ public:
 
   Observer& observer() const { return observer_; }
   void beginStep();
-  /// Fills in the times.
+  /// Fills in the times. It waits for the device, so that a crash in the next step cannot lose this one.
   void finishStep(StepResult result);
-  void settle();
 
 private:
   /// Calls `report` with the time at which the work queued so far is done.

@@ -21,9 +21,12 @@ namespace weft {
 namespace {
 
 at::ScalarType precisionOf(const Job& job, const Device& device) {
-  const bool bf16 =
-      job.train.dtype == Precision::Auto ? device.where().is_cuda() : job.train.dtype == Precision::Bf16;
-  return bf16 ? at::kBFloat16 : at::kFloat;
+  if (job.train.dtype == Precision::Bf16 && !device.computesBf16())
+    throw std::invalid_argument(
+        "train.dtype = \"bf16\" needs an Ampere GPU or a later one. Set it to \"fp32\".");
+  const bool byDefault =
+      job.train.dtype == Precision::Auto && device.where().is_cuda() && device.computesBf16();
+  return byDefault || job.train.dtype == Precision::Bf16 ? at::kBFloat16 : at::kFloat;
 }
 
 BackendSeat seatInWorld(const Job& job, const RankOptions& options) {
@@ -61,7 +64,7 @@ public:
   Trainer(const Job& job, const RankOptions& options, Observer& observer)
       : options_(options),
         observer_(observer),
-        device_(openDevice(job, options.rank)),
+        device_(openDevice(job, options.rank, observer)),
         plan_(job, static_cast<int>(at::elementSize(precisionOf(job, *device_)))),
         start_(startingPoint(job, options)),
         updates_(start_.updates),
@@ -90,9 +93,9 @@ public:
     }
     std::int64_t step = start_.nextStep;
     for (; step < job.train.steps && !stopping_; ++step) runStep(step);
-    tracer_.settle();
     prefetcher_.finish();
     meet();  // Nobody closes a connection that another still reads from.
+    communicator_.shutDown();
     return step < job.train.steps ? TrainingEnd::Stopped : TrainingEnd::Finished;
   }
 
@@ -131,7 +134,6 @@ private:
     control[kStopSlot].fill_(options_.stopRequested != nullptr && *options_.stopRequested ? 1 : 0);
     // All ranks decide from these same sums, so they clip, skip and stop together.
     const Tensor summed = communicator_.group(GroupKind::World).allReduce(control, Traffic::Control)().cpu();
-    tracer_.settle();
     const std::span sums(summed.const_data_ptr<double>(), summed.numel());
     const std::span losses = sums.subspan(kFirstLossSlot);
 
@@ -163,7 +165,6 @@ private:
 
   void save(const StepData& data) {
     const std::int64_t next = data.drawn.step + 1;
-    tracer_.settle();
     const Tracer::Span span(
         tracer_, {.kind = SpanKind::Checkpoint, .name = "save checkpoint", .step = data.drawn.step});
     saveState(model_.weights, partialCheckpoint(plan_.job, next) / shardFileName(options_.rank));

@@ -121,8 +121,7 @@ void checkCheckpointFolder(CheckedJob& checked) {
     if (latest->nextStep > checked.firstStep())
       checked.warnings.push_back(
           fmt::format("{} also holds later checkpoints, up to step {}. This run replaces those that it "
-                      "reaches, and `--resume` "
-                      "of the whole folder takes the highest step.",
+                      "reaches, and `--resume` of the whole folder takes the one saved last.",
                       folder.string(), latest->nextStep));
     return;
   }

@@ -76,16 +76,19 @@ JobSource onOneRank(const JobSource& source) {
 }
 
 Verification compareProbes(const ProbeRun& reference, const ProbeRun& candidate) {
-  Verification result{.tolerance =
-                          candidate.job.train.dtype == Precision::Bf16 ? kBf16Tolerance : kFp32Tolerance};
+  const bool rough =
+      reference.job.train.dtype == Precision::Bf16 || candidate.job.train.dtype == Precision::Bf16;
+  Verification result{.tolerance = rough ? kBf16Tolerance : kFp32Tolerance};
   compareGradients(reference, candidate, result);
   compareLosses(reference, candidate, result);
   return result;
 }
 
 Verification verifyLayout(const JobSource& source, const VerifyOptions& options) {
+  const JobSource reference = onOneRank(source).with(options.reference);
+  static_cast<void>(reference.resolve());  // Refuses a mistyped override before anything runs.
   const ProbeRun candidate = runProbe(source, options);
-  return compareProbes(runProbe(onOneRank(source), options), candidate);
+  return compareProbes(runProbe(reference, options), candidate);
 }
 
 }  // namespace weft

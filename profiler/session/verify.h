@@ -16,6 +16,7 @@ inline constexpr double kFp32Tolerance = 1e-4, kBf16Tolerance = 5e-2;
 struct VerifyOptions {
   int steps = 5;
   WorkerOptions workers;
+  std::vector<std::string> reference;  ///< Overrides for the one rank alone, such as "train.device=cpu".
   /// Optional. Gets each run's session and its layout in words, to show progress or to stop it.
   std::function<void(Session&, const std::string& layout)> watch;
 };

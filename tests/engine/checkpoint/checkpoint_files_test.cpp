@@ -133,6 +133,20 @@ private slots:
     QCOMPARE(latest.nextStep, 1'000'000);
     QCOMPARE(latest.cursors, R"({"lanes":[1,2]})");
     QCOMPARE(findCheckpoint(folder_ / "step-999999").nextStep, 999'999);
+
+    savedJob(5);  // A run that went back.
+    QCOMPARE(findCheckpoint(folder_).nextStep, 5);
+    fs::remove(folder_ / "latest");
+    fs::copy(latest.folder, folder_ / "step-1000000.replaced");
+    QCOMPARE(findCheckpoint(folder_).folder, latest.folder);
+  }
+
+  void anEditedDescriptionIsRefused() {
+    savedJob(3);
+    std::fstream file(folder_ / "step-000003/checkpoint.json");
+    const std::string text{std::istreambuf_iterator<char>(file), {}};
+    file.seekp(static_cast<std::streamoff>(text.find('3', text.find("next_step")))).put('4').flush();
+    VERIFY_REFUSED(findCheckpoint(folder_), "damaged");
   }
 
   void anotherModelIsRefusedByKey() {

@@ -85,6 +85,17 @@ private slots:
     QVERIFY(largest >= (full ? 1024 : 128));
   }
 
+  void costsBeyond64BitsKeepTheirOrder() {
+    Job job = plannableJob();
+    job.llm = {.layers = 80, .hidden = 8192, .heads = 64, .ffn = 28672};
+    job.train.seqLen = 1 << 24;
+    job.train.globalBatch = 16;
+    job.layout.pp = 4;
+    Random random(1);
+    QVERIFY(llmCost(job.llm, job.train.seqLen) > std::numeric_limits<std::int64_t>::max());
+    QVERIFY(checkStep(job, randomSamples(job, random, 0.5, 1 << 23)).messages >= 2 * 16 * 3);
+  }
+
   /// Gloo would finish both. NCCL may hold a send until its receive runs.
   void sendingFirstOnBothSidesNeedsAGroup() {
     const RankGrid grid(Layout{.pp = 2});

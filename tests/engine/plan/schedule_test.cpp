@@ -50,7 +50,7 @@ TaskGraph::Times timesOf(const Planned& plan, const Costs& costs) {
 }
 
 std::int64_t stepTime(const Job& job, const Costs& costs) {
-  return std::ranges::max(timesOf(Planned(job), costs).end);
+  return static_cast<std::int64_t>(std::ranges::max(timesOf(Planned(job), costs).end));
 }
 
 Job withoutEncoders(Job job) {

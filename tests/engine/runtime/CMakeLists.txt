@@ -8,3 +8,4 @@ target_compile_options(weft-worker-with-probe PRIVATE -O0)
 target_link_libraries(weft-worker-with-probe PRIVATE weft_worker weft_runtime weft_model)
 
 weft_tests(LIBRARIES weft_training_checks DEPENDS weft weft-worker weft-worker-with-probe TIMEOUT 2400)
+target_link_libraries(tracer_test PRIVATE weft_runtime weft_model)

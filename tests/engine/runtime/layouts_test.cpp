@@ -104,7 +104,8 @@ private slots:
   void everyPairOfFeatures() { VERIFY_NO_FAULTS(fiveSteps_.faultsOf(rowJob())); }
 
   void bf16TracksFp32_data() {
-    std::vector<std::string> rows{"layout.pp=2 layout.dp=2 layout.zero=[1,3]"};
+    std::vector<std::string> rows{"layout.pp=2 layout.dp=2 layout.zero=[1,3]",
+                                  "train.seq_len=2048 train.global_batch=2"};
     if (isFull())
       rows.insert(
           rows.end(),

@@ -107,7 +107,7 @@ private slots:
   }
 
   void frozenWeightsStayAndCanThaw() {
-    const JobSource source = job_->source({"layout.dp=2", "checkpoint.every=1"});
+    const JobSource source = job_->source({"layout.dp=2", "checkpoint.every=1", "train.dtype=bf16"});
     VERIFY_NO_FAULTS(run("cold", source.with({"model.encoders.vision.frozen=true", "train.steps=2"})).error);
     VERIFY_NO_FAULTS(run("warm", source.with({"train.steps=3"}), "cold").error);
     const auto moved = [&](const char* from, const char* to, const char* name) {
@@ -116,6 +116,19 @@ private slots:
     QVERIFY(!moved("cold/step-000001", "cold/step-000002", "encoders.vision.patch_embed.weight"));
     QVERIFY(moved("cold/step-000001", "cold/step-000002", "projectors.vision.fc1.weight"));
     QVERIFY(moved("cold/step-000002", "warm/step-000003", "encoders.vision.patch_embed.weight"));
+    VERIFY_NO_FAULTS(
+        run("cold2", source.with({"model.encoders.vision.frozen=true", "train.steps=4"}), "warm").error);
+    QVERIFY(!moved("warm/step-000003", "cold2/step-000004", "encoders.vision.patch_embed.weight"));
+  }
+
+  void aLostMomentIsRefusedByName() {
+    VERIFY_NO_FAULTS(run("saved", job_->source({"train.steps=1"})).error);
+    const std::string shard = job_->path("saved/step-000001/shard-00000.safetensors");
+    const std::string name = "encoders.vision.patch_embed.weight.exp_avg";
+    writeFile(shard, QByteArray::fromStdString(readFile(shard))
+                         .replace((name + '"').c_str(), (name.substr(1) + "_\"").c_str())
+                         .toStdString());
+    VERIFY_CONTAINS(run("resumed", job_->source(), "saved").error, "no tensor '" + name + "'");
   }
 
   void undecodableSamplesCountAlikeInEveryLayout() {

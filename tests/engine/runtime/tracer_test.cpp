@@ -1,0 +1,68 @@
+#include "engine/runtime/tracer.h"
+
+#include "engine/runtime/device.h"
+
+// After torch, which uses the word "slots".
+#include <QTest>
+
+using namespace weft;
+
+namespace {
+
+/// Queues work like a GPU, and passes a mark every 10 ns.
+class QueueingDevice : public Device {
+public:
+  at::Device where() const override { return at::kMeta; }
+  void describe(Observer& /*observer*/) const override {}
+  Backend connect(const BackendSeat& /*seat*/) override { return {}; }
+  MemoryUse memory() const override { return {}; }
+  void resetPeak() override {}
+  void mark() override { marks_.push_back(clock_ += 10); }
+  std::vector<std::int64_t> takeMarks() override { return std::exchange(marks_, {}); }
+
+private:
+  std::vector<std::int64_t> marks_;
+  std::int64_t clock_ = 0;
+};
+
+struct Diary : Observer {
+  void begin(SpanTrack track, const SpanInfo& span, std::int64_t time) override {
+    if (track == SpanTrack::Device) device += std::string(span.name) + "@" + std::to_string(time) + " ";
+    if (track == SpanTrack::Main) hostKinds.push_back(span.kind);
+  }
+  void end(SpanTrack track, std::int64_t time) override {
+    if (track == SpanTrack::Device) device += "end@" + std::to_string(time) + " ";
+  }
+  void stepFinished(const StepResult& step) override {
+    device += "step " + std::to_string(step.startNs) + "-" + std::to_string(step.endNs);
+  }
+  std::string device;
+  std::vector<SpanKind> hostKinds;
+};
+
+}  // namespace
+
+class TracerTest : public QObject {
+  Q_OBJECT
+private slots:
+  void queuedWorkHasTheDevicesTimesByTheEndOfItsStep() {
+    QueueingDevice device;
+    Diary diary;
+    Tracer tracer(diary, SpanTrack::Main, &device);
+    tracer.beginStep();
+    {
+      const Tracer::Span data(tracer, {.kind = SpanKind::DataWait, .name = "data"});
+    }
+    {
+      const Tracer::Span outer(tracer, {.kind = SpanKind::Compute, .name = "forward"});
+      const Tracer::Span inner(tracer, {.kind = SpanKind::Wait, .name = "wait"});
+    }
+    QCOMPARE(diary.device, "");
+    tracer.finishStep({});
+    QCOMPARE(diary.device, "forward@20 wait@30 end@40 end@50 step 10-60");
+    QVERIFY(diary.hostKinds == (std::vector{SpanKind::DataWait, SpanKind::Host, SpanKind::Host}));
+  }
+};
+
+QTEST_APPLESS_MAIN(TracerTest)
+#include "tracer_test.moc"
