@@ -38,6 +38,7 @@ std::unique_ptr<Command> verifyCommand();
 std::unique_ptr<Command> trialCommand();
 std::unique_ptr<Command> importCommand();
 std::unique_ptr<Command> summaryCommand();
+std::unique_ptr<Command> diffCommand();
 std::unique_ptr<Command> queryCommand();
 std::unique_ptr<Command> reportCommand();
 std::unique_ptr<Command> guiCommand();

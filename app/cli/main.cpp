@@ -25,9 +25,9 @@ void addArgument(CLI::App& parser, const Argument& argument) {
 }
 
 int run(int argc, char** argv) {
-  const std::array commands{trainCommand(), checkCommand(),  verifyCommand(),
-                            trialCommand(), importCommand(), summaryCommand(),
-                            queryCommand(), reportCommand(), guiCommand()};
+  const std::array commands{trainCommand(),  checkCommand(),   verifyCommand(), trialCommand(),
+                            importCommand(), summaryCommand(), diffCommand(),   queryCommand(),
+                            reportCommand(), guiCommand()};
   CLI::App parser("Weft trains multimodal language models and shows where every rank's time goes.", "weft");
   parser.set_version_flag("--version", "weft " WEFT_VERSION, "Print the version and exit");
   parser.require_subcommand(0, 1);

@@ -1,5 +1,7 @@
 #include "profiler/analysis/summary.h"
 
+#include <stdexcept>
+
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
 
@@ -12,6 +14,8 @@ public:
     return {"summary",
             "Say how fast a run was, where its time went, and what to try",
             {{"run", &run_, "RUN.weft", "A run file; its job may still be running", true},
+             {"--peak-tflops", &peakTeraflops_, "N",
+              "One device's peak, for the MFU on a device that Weft does not know"},
              {"--json", &json_, "", "Print one JSON object"}},
             R"(Examples:
   weft summary run.weft
@@ -19,7 +23,11 @@ public:
   }
 
   void run() override {
-    const Summary summary = summarize(RunReader(run_));
+    if (peakTeraflops_ && *peakTeraflops_ < 1)
+      throw std::invalid_argument("--peak-tflops must be at least 1.");
+    std::optional<double> peak;
+    if (peakTeraflops_) peak = 1e12 * static_cast<double>(*peakTeraflops_);
+    const Summary summary = summarize(RunReader(run_), peak);
     if (json_)
       printJson(toJson(summary));
     else
@@ -28,6 +36,7 @@ public:
 
 private:
   std::string run_;
+  std::optional<std::int64_t> peakTeraflops_;
   bool json_ = false;
 };
 

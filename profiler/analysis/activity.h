@@ -1,5 +1,6 @@
 #pragma once
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,10 @@
 namespace weft {
 
 inline constexpr std::int64_t kNeverEnded = std::numeric_limits<std::int64_t>::max();
+
+/// The category of each SpanKind in a run file.
+inline constexpr std::array<std::string_view, 6> kSpanCategories{"compute", "post",       "wait",
+                                                                 "data",    "checkpoint", "host"};
 
 /// A span as the engine reported it. The strings of `info` belong to whoever keeps the span.
 struct ActionSpan {
@@ -20,6 +25,9 @@ struct ActionSpan {
 struct RankActivity {
   std::vector<ActionSpan> main, device;
   std::int64_t lostFromNs = kNeverEnded;  ///< From here on, records may be missing.
+
+  /// The track that has the compute, posts and waits.
+  const std::vector<ActionSpan>& work() const { return device.empty() ? main : device; }
 };
 
 /// A time during which a rank did one thing. `span` is null for `Host` time that no span covers.

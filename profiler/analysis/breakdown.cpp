@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 namespace weft {
 
@@ -25,8 +26,11 @@ Breakdown breakdownOf(const RunReader& run, StepRange range) {
     totals = run.timeTotals(range);
   });
   if (breakdown.steps == 0) return breakdown;
-  const auto steps = static_cast<double>(breakdown.steps),
-             ranks = static_cast<double>(breakdown.ranks.size());
+  const auto steps = static_cast<double>(breakdown.steps);
+  // An import may lack some ranks.
+  std::set<int> recorded;
+  for (const TimeRow& row : totals) recorded.insert(row.rank);
+  const auto ranks = static_cast<double>(recorded.size());
   breakdown.stepNs /= steps;
   for (const TimeRow& row : totals) {
     if (row.rank < 0 || row.rank >= std::ssize(breakdown.ranks)) continue;

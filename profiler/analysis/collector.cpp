@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "profiler/analysis/run_recorder.h"
+#include "profiler/analysis/trace_analysis.h"
 
 namespace weft {
 namespace {
@@ -153,6 +154,7 @@ Collector::News Collector::finish(RunState state, std::string_view message) {
     if (spool.reader.damaged() == 0) loss.records = static_cast<std::int64_t>(spool.reader.dropped());
     state_->writer.addLoss(loss);
   }
+  analyzeTrace(state_->writer);
   state_->writer.finish(state, message);
   return state_->takeNews();
 }

@@ -68,7 +68,8 @@ void compareSharedSteps(const Steps& before, const Steps& after, Comparison& com
   for (const StepRow& first : before) {
     const auto second = std::ranges::lower_bound(after, first.step, {}, &StepRow::step);
     if (second == after.end() || second->step != first.step) continue;
-    if (!samplesDiffer && (first.tokens != second->tokens || first.targets != second->targets)) {
+    if (!samplesDiffer && first.tokens > 0 && second->tokens > 0 &&
+        (first.tokens != second->tokens || first.targets != second->targets)) {
       samplesDiffer = true;
       comparison.warnings.push_back(
           fmt::format("The samples differ: step {} has {} tokens and {} targets before, and {} and {} after.",
@@ -85,6 +86,27 @@ void compareSettings(RunInfo before, RunInfo after, Comparison& comparison) {
   for (const auto& [key, value] : before.settings)
     if (const std::string& other = after.settings[key]; other != value)
       comparison.changes.push_back({key, value, other});
+}
+
+std::vector<KernelChange> compareKernels(const RunReader& before, const RunReader& after) {
+  constexpr std::size_t kListed = 10;
+  std::map<std::string, KernelChange> byName;
+  for (const auto& [run, side] :
+       {std::pair(&before, &KernelChange::beforeNs), std::pair(&after, &KernelChange::afterNs)}) {
+    const auto rankSteps = static_cast<double>(run->steps().size() * run->deviceTotals().size());
+    if (rankSteps == 0) return {};
+    for (const KernelRow& kernel : run->kernelTotals(-1))
+      byName.try_emplace(kernel.name, KernelChange{kernel.name}).first->second.*side +=
+          static_cast<double>(kernel.totalNs) / rankSteps;
+  }
+  std::vector<KernelChange> changes;
+  for (const auto& [name, change] : byName)
+    if (change.beforeNs != change.afterNs) changes.push_back(change);
+  std::ranges::stable_sort(changes, std::greater(), [](const KernelChange& change) {
+    return std::abs(change.afterNs - change.beforeNs);
+  });
+  changes.resize(std::min(changes.size(), kListed));
+  return changes;
 }
 
 ComparedRun measure(const RunReader& run, const RunInfo& info, StepRange range, const Steps& steps) {
@@ -105,6 +127,7 @@ Comparison compareSnapshots(const RunReader& before, const RunReader& after) {
   Steps first = before.steps(), second = after.steps();
   compareSharedSteps(first, second, comparison);
   compareSettings(infoBefore, infoAfter, comparison);
+  comparison.kernels = compareKernels(before, after);
 
   StepRange rangeBefore = steadySteps(first), rangeAfter = steadySteps(second);
   const StepRange shared{std::max(rangeBefore.first, rangeAfter.first),
@@ -127,9 +150,9 @@ Comparison compareSnapshots(const RunReader& before, const RunReader& after) {
                     "changes the speed "
                     "too. A trial runs the same steps under each layout.",
                     first.front().step, first.back().step, second.front().step, second.back().step));
-  if (infoBefore.ranks != infoAfter.ranks)
-    comparison.warnings.push_back(
-        fmt::format("The number of ranks differs: {} before, {} after.", infoBefore.ranks, infoAfter.ranks));
+  if (infoBefore.rankIds.size() != infoAfter.rankIds.size())
+    comparison.warnings.push_back(fmt::format("The number of ranks differs: {} before, {} after.",
+                                              infoBefore.rankIds.size(), infoAfter.rankIds.size()));
   if (infoBefore.origin != infoAfter.origin)
     comparison.warnings.push_back(fmt::format("The run before is {} and the run after is {}.",
                                               toString(infoBefore.origin), toString(infoAfter.origin)));

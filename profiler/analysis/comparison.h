@@ -18,6 +18,12 @@ struct SettingChange {
   std::string key, before, after;
 };
 
+/// A kernel's time in a mean step of a mean rank, over the whole run.
+struct KernelChange {
+  std::string name;
+  double beforeNs = 0, afterNs = 0;
+};
+
 /// Compares the steps that both runs have after warm-up, or else all of each run's, with a warning.
 struct Comparison {
   ComparedRun before, after;
@@ -27,6 +33,7 @@ struct Comparison {
   Verdict verdict = Verdict::TooFewSteps;
   std::optional<double> largestLossDifference;  ///< Relative, over the shared steps.
   std::vector<SettingChange> changes;
+  std::vector<KernelChange> kernels;  ///< The ten that changed most.
   std::vector<std::string> warnings;
 };
 

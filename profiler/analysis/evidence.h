@@ -4,6 +4,7 @@
 #include "profiler/analysis/balance.h"
 #include "profiler/analysis/breakdown.h"
 #include "profiler/analysis/statistics.h"
+#include "profiler/analysis/stragglers.h"
 
 namespace weft {
 
@@ -13,6 +14,7 @@ struct Evidence {
   Breakdown time;
   RunBalance balance;
   std::map<int, std::vector<int>> stages;  ///< The ranks of each.
+  std::optional<Stragglers> stragglers;
 
   std::string setting(const std::string& key) const {
     const auto found = settings.find(key);
@@ -62,7 +64,7 @@ struct Evidence {
     for (const auto& [stage, ranks] : stages) {
       std::vector<double> own;
       for (const int rank : ranks) own.push_back(workNs(rank, false));
-      times.push_back(own.size() == 2 ? std::min(own[0], own[1]) : medianOf(own));
+      times.push_back(typicalOf(own));
     }
     return times;
   }

@@ -13,7 +13,7 @@ namespace weft {
 namespace {
 
 /// Shares of a step below which nothing is reported. Every pipeline has some bubble, and every job transfers.
-constexpr double kNotable = 0.05, kNotableTransfer = 0.15, kNotableBubble = 0.2;
+constexpr double kNotable = 0.05, kNotableTransfer = 0.15, kNotableHost = 0.15, kNotableBubble = 0.2;
 /// How much more than its peers a rank or a stage must take to be blamed.
 constexpr double kSlower = 1.2;
 
@@ -73,8 +73,9 @@ Found imbalance(const Evidence& run) {
 
 /// Compares time per modelled cost, so that a rank that was given more is not taken for a slow one.
 Found slowRank(const Evidence& run) {
+  if (run.llm() == nullptr) return std::nullopt;
   const auto slowness = [&run](int rank) {
-    const double cost = run.llm() != nullptr ? run.llm()->ranks.at(rank).cost : 1;
+    const double cost = run.llm()->ranks.at(rank).cost;
     return cost > 0 ? run.workNs(rank, false) / cost : 0;
   };
   int worst = -1;
@@ -129,7 +130,7 @@ std::vector<int> betterSplit(const Evidence& run, const std::vector<double>& sta
 
 Found unevenStages(const Evidence& run) {
   const std::vector<double> stageNs = run.stageNs();
-  if (stageNs.size() < 2) return std::nullopt;
+  if (stageNs.size() < 2 || run.llm() == nullptr) return std::nullopt;
   const auto slowest = std::ranges::max_element(stageNs);
   const double meanNs =
       std::accumulate(stageNs.begin(), stageNs.end(), 0.0) / static_cast<double>(stageNs.size());
@@ -193,6 +194,54 @@ Found transfer(const Evidence& run) {
                  "it inside a node. On CPUs, more ranks than cores look like this too."});
 }
 
+Found hostOverhead(const Evidence& run) {
+  const double lostNs = run.idle(IdleCause::Host);
+  return ifNotable(
+      run, lostNs, kNotableHost,
+      {.kind = "host",
+       .title = "The host does not keep the device fed",
+       .evidence = fmt::format(
+           "For {} a step, a mean rank has nothing to run because its next work has not been launched.",
+           durationText(lostNs)),
+       .advice = "Launch fewer and larger kernels (fusion, CUDA graphs, larger microbatches), and remove "
+                 "calls that wait for the device. A profiler's own overhead adds to this."});
+}
+
+/// For a run that does not say how much work each rank was given.
+Found stragglers(const Evidence& run) {
+  if (!run.stragglers || run.llm() != nullptr || run.stragglers->slowdown <= 1) return std::nullopt;
+  const Stragglers& found = *run.stragglers;
+  Finding finding;
+  std::string_view because;
+  if (found.cause == "rank") {
+    finding = {.kind = "slow_rank",
+               .title = fmt::format("Rank {} is slow", found.rank),
+               .advice =
+                   "Check whether it is given more work than the others. If not, look for throttling, or for "
+                   "another process on its device.",
+               .ranks = {found.rank}};
+    because = "that rank computing for longer than its peers";
+  } else if (found.cause == "stage") {
+    finding = {.kind = "uneven_stages",
+               .title = fmt::format("Stage {} takes longer than the others", found.stage),
+               .advice = "Move layers from it to the other stages."};
+    if (run.stages.contains(found.stage)) finding.ranks = run.stages.at(found.stage);
+    because = "that stage, on every replica";
+  } else if (found.cause == "sequence") {
+    finding = {
+        .kind = "imbalance",
+        .title = "Sequence lengths are uneven across microbatches",
+        .advice = "Balance the samples of each step by their cost, attention being quadratic in the length."};
+    because = "microbatches that are slow both forward and backward, on no rank in particular";
+  } else {
+    return std::nullopt;
+  }
+  finding.evidence = fmt::format(
+      "Steps take {:.2f}× as long as a replay with even work. The largest part of that comes from {}.",
+      found.slowdown, because);
+  return ifNotable(run, run.time.stepNs * (1 - 1 / found.slowdown), kNotable, std::move(finding));
+}
+
 Found checkpoints(const Evidence& run) {
   const int every = run.number("checkpoint.every");
   if (every < 1) return std::nullopt;
@@ -223,7 +272,7 @@ std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& steadyTim
     // A rank whose records were lost would look fast, and its peers slow.
     if (info.lostRecords == 0) steps = run.steps(steady);
     if (steps.empty()) return;
-    evidence = {info.settings, steadyTime, balanceOf(run, steady), {}};
+    evidence = {info.settings, steadyTime, balanceOf(run, steady), {}, stragglersOf(run)};
     for (const RankStepRow& row : run.rankSteps({steady.last, steady.last}))
       if (row.stage >= 0 && row.rank >= 0 && row.rank < info.ranks)
         evidence.stages[row.stage].push_back(row.rank);
@@ -233,7 +282,7 @@ std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& steadyTim
 
   std::vector<Finding> findings;
   for (const auto rule : {encoderPlacement, imbalance, slowRank, unevenStages, pipelineBubble, dataLoading,
-                          transfer, checkpoints}) {
+                          transfer, hostOverhead, stragglers, checkpoints}) {
     Found found = rule(evidence);
     if (!found) continue;
     found->step = steps[steps.size() / 2].step;

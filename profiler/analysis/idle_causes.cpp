@@ -14,13 +14,6 @@ struct Blame {
   int peer = -1;
 };
 
-/// Who took part in one message or collective.
-struct Meeting {
-  std::map<int, std::int64_t> arrivals;
-  int lastRank = -1;
-  std::int64_t lastNs = 0;
-};
-
 /// The landmarks of a rank's pipeline schedule in the step.
 struct Phases {
   int stage = -1;
@@ -29,13 +22,9 @@ struct Phases {
   std::int64_t lastForwardEndNs = 0;
 };
 
-const std::vector<ActionSpan>& workOf(const RankActivity& rank) {
-  return rank.device.empty() ? rank.main : rank.device;
-}
-
 Phases phasesOf(const RankActivity& rank, std::int64_t step) {
   Phases phases;
-  for (const auto& [info, startNs, endNs] : workOf(rank)) {
+  for (const auto& [info, startNs, endNs] : rank.work()) {
     if (info.kind != SpanKind::Compute || info.step != step) continue;
     if (info.name == "forward") {
       if (phases.firstForwardNs == kNeverEnded) phases = {.stage = info.part, .firstForwardNs = startNs};
@@ -55,19 +44,13 @@ IdleCause plainCause(SpanKind kind) {
 
 class StepAccountant {
 public:
-  StepAccountant(const StepRow& step, std::span<const RankActivity> ranks) : step_(step), ranks_(ranks) {
+  StepAccountant(const StepRow& step, std::span<const RankActivity> ranks, const Meetings& meetings)
+      : step_(step), ranks_(ranks), meetings_(meetings) {
     for (int rank = 0; rank < std::ssize(ranks); ++rank) {
       const RankActivity& activity = ranks[rank];
       stretches_.push_back(stretchesOf(activity, step.startNs, std::min(step.endNs, activity.lostFromNs)));
       phases_.push_back(phasesOf(activity, step.step));
-      for (const auto& [info, startNs, endNs] : workOf(activity)) {
-        if (startNs >= step.endNs && info.step > step.step + 1) break;
-        if (info.sequence >= 0) meetings_[keyOf(info)].arrivals.try_emplace(rank, startNs);
-      }
     }
-    for (auto& [key, meeting] : meetings_)
-      std::tie(meeting.lastRank, meeting.lastNs) =
-          *std::ranges::max_element(meeting.arrivals, {}, [](const auto& arrival) { return arrival.second; });
   }
 
   RankAccount account(int rank) {
@@ -101,16 +84,12 @@ public:
   }
 
 private:
-  using MeetingKey = std::tuple<std::int64_t, std::int64_t, std::int64_t>;
-  static MeetingKey keyOf(const SpanInfo& info) { return {info.step, info.communicator, info.sequence}; }
-
   /// The rank that a wait was for, or -1 if that is not known, and when it arrived.
   std::pair<int, std::int64_t> awaited(int rank, const ActionSpan& wait) const {
-    const auto meeting = meetings_.find(keyOf(wait.info));
+    const Meeting* meeting = meetings_.of(wait.info);
     // Of a collective that is still under way, the last rank may be yet to come.
     const bool undecided = wait.endNs == kNeverEnded && wait.info.peer < 0;
-    if (meeting != meetings_.end() && meeting->second.arrivals.size() > 1 && !undecided)
-      return {meeting->second.lastRank, meeting->second.lastNs};
+    if (meeting != nullptr && !undecided) return {meeting->lastRank, meeting->lastNs};
     // A rank that is already in the next step may be waiting for a post that has yet to be made.
     const int peer = wait.info.peer;
     const bool peerIsBehind =
@@ -121,7 +100,9 @@ private:
   void explainWait(int rank, const Stretch& wait) {
     const auto [peer, arrivedNs] = awaited(rank, *wait.span);
     if (peer < 0) {
-      addIdle(wait.startNs, wait.endNs, {IdleCause::Unknown});
+      // Communication that names no others to match is exposed all the same.
+      const bool unmatchable = wait.span->info.sequence < 0 && !wait.span->info.traffic.empty();
+      addIdle(wait.startNs, wait.endNs, {unmatchable ? IdleCause::Transfer : IdleCause::Unknown});
       return;
     }
     const std::int64_t splitNs = std::clamp(arrivedNs, wait.startNs, wait.endNs);
@@ -182,16 +163,22 @@ private:
 
   const StepRow& step_;
   std::span<const RankActivity> ranks_;
+  const Meetings& meetings_;
   std::vector<std::vector<Stretch>> stretches_;
   std::vector<Phases> phases_;
-  std::map<MeetingKey, Meeting> meetings_;
+
   RankAccount account_;
 };
 
 }  // namespace
 
 std::vector<RankAccount> accountForStep(const StepRow& step, std::span<const RankActivity> ranks) {
-  StepAccountant accountant(step, ranks);
+  return accountForStep(step, ranks, Meetings(step, ranks));
+}
+
+std::vector<RankAccount> accountForStep(const StepRow& step, std::span<const RankActivity> ranks,
+                                        const Meetings& meetings) {
+  StepAccountant accountant(step, ranks, meetings);
   std::vector<RankAccount> accounts;
   accounts.reserve(ranks.size());
   for (int rank = 0; rank < std::ssize(ranks); ++rank) accounts.push_back(accountant.account(rank));

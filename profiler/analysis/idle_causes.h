@@ -1,7 +1,7 @@
 #pragma once
 #include <span>
 
-#include "profiler/analysis/activity.h"
+#include "profiler/analysis/meetings.h"
 #include "storage/run/run_types.h"
 
 namespace weft {
@@ -13,8 +13,10 @@ struct RankAccount {
   std::vector<TimeRow> times;  ///< They add up to the step exactly.
 };
 
-/// Gives every moment of the step, on every rank, to compute or to one idle cause. docs/run-file.md has the
+/// Gives every moment of the step, on every rank, to compute or to one idle cause. docs/analysis.md has the
 /// rules.
 std::vector<RankAccount> accountForStep(const StepRow& step, std::span<const RankActivity> ranks);
+std::vector<RankAccount> accountForStep(const StepRow& step, std::span<const RankActivity> ranks,
+                                        const Meetings& meetings);
 
 }  // namespace weft

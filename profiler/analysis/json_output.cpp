@@ -41,7 +41,41 @@ Json jsonOf(const RankSummary& rank) {
           {"span_ns", orNull(rank.spanNs)},
           {"compute_ns", orNull(rank.computeNs)},
           {"idle_ns", orNull(rank.idleNs)},
-          {"comm_overlap", orNull(rank.commOverlap)}};
+          {"comm_overlap", orNull(rank.commOverlap)},
+          {"exposed_comm_ns", orNull(rank.exposedCommNs)}};
+}
+
+Json jsonOf(const Stragglers& found) {
+  const auto ifSet = [](int value) { return value >= 0 ? Json(value) : Json(); };
+  const Json shares{{"stage", found.stageShare},
+                    {"rank", found.rankShare},
+                    {"variation", found.variationShare},
+                    {"communication", found.communicationShare}};
+  return {{"slowdown", found.slowdown},
+          {"cause", found.cause},
+          {"rank", ifSet(found.rank)},
+          {"stage", ifSet(found.stage)},
+          {"shares", found.cause == "none" ? Json() : shares},
+          {"steps", found.steps}};
+}
+
+Json jsonOf(const CriticalRow& total) {
+  return {{"rank", total.rank}, {"activity", total.activity}, {"dur_ns", total.durNs}};
+}
+
+Json jsonOf(const CollectiveTotal& total) {
+  return {{"operation", total.operation},    {"count", total.count},
+          {"matched", total.matched},        {"wait_ns", total.matched > 0 ? Json(total.waitNs) : Json()},
+          {"transfer_ns", total.transferNs}, {"bus_bytes_per_s", orNull(total.busBytesPerS)}};
+}
+
+Json jsonOf(const KernelRow& kernel) {
+  return {{"name", kernel.name},        {"role", kernel.role},    {"count", kernel.count},
+          {"total_ns", kernel.totalNs}, {"min_ns", kernel.minNs}, {"max_ns", kernel.maxNs}};
+}
+
+Json jsonOf(const KernelChange& change) {
+  return {{"name", change.name}, {"before_ns", change.beforeNs}, {"after_ns", change.afterNs}};
 }
 
 Json jsonOf(const ComparedRun& run) {
@@ -76,7 +110,8 @@ std::string toJson(const Summary& summary) {
                {"message", orNull(info.message)},
                {"label", orNull(info.label)},
                {"parent", orNull(info.parent)},
-               {"ranks", info.ranks},
+               {"warnings", info.warnings},
+               {"ranks", info.rankIds.size()},
                {"steps", summary.steps},
                {"first_step", orNull(summary.firstStep)},
                {"last_step", orNull(summary.lastStep)},
@@ -86,11 +121,17 @@ std::string toJson(const Summary& summary) {
                {"tokens_per_s", orNull(summary.tokensPerS)},
                {"idle_fraction", orNull(summary.idleFraction)},
                {"straggler_slowdown", orNull(summary.stragglerSlowdown)},
+               {"stragglers", summary.stragglers ? jsonOf(*summary.stragglers) : Json()},
+               {"model_flops_per_s", orNull(summary.modelFlopsPerS)},
+               {"mfu", orNull(summary.mfu)},
                {"spans", info.spans},
                {"lost_records", info.lostRecords},
                {"breakdown", jsonOf(summary.breakdown)},
                {"findings", listOf(summary.findings)},
                {"per_rank", listOf(summary.perRank)},
+               {"critical_path", listOf(summary.criticalPath)},
+               {"collectives", listOf(summary.collectives)},
+               {"kernels", listOf(summary.kernels)},
                {"versions", info.versions}});
 }
 
@@ -105,6 +146,7 @@ std::string toJson(const Comparison& comparison) {
                {"before", jsonOf(comparison.before)},
                {"after", jsonOf(comparison.after)},
                {"changes", listOf(comparison.changes)},
+               {"kernels", listOf(comparison.kernels)},
                {"warnings", comparison.warnings}});
 }
 

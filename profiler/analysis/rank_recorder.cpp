@@ -4,8 +4,7 @@ namespace weft {
 namespace {
 
 std::string_view categoryOf(SpanKind kind) {
-  constexpr std::array kCategories{"compute", "post", "wait", "data", "checkpoint", "host"};
-  return kCategories[std::min<std::size_t>(static_cast<std::size_t>(kind), kCategories.size() - 1)];
+  return kSpanCategories[std::min<std::size_t>(static_cast<std::size_t>(kind), kSpanCategories.size() - 1)];
 }
 
 constexpr std::array<std::pair<TrackKind, std::string_view>, kSpanTracks> kTracks{

@@ -2,14 +2,16 @@
 
 #include <utility>
 
-#include "profiler/analysis/idle_causes.h"
+#include "profiler/analysis/critical_path.h"
 
 namespace weft {
 
 RunRecorder::RunRecorder(RunWriter& writer)
     : writer_(writer), activities_(static_cast<std::size_t>(writer.ranks())) {
-  for (int rank = 0; rank < writer.ranks(); ++rank)
+  for (int rank = 0; rank < writer.ranks(); ++rank) {
     ranks_.emplace_back(writer, rank, activities_[rank], news_);
+    rankIds_.push_back(rank);
+  }
 }
 
 std::optional<std::int64_t> RunRecorder::newestWholeStep() const {
@@ -53,12 +55,9 @@ void RunRecorder::writeSteps(std::int64_t last) {
     // Steps follow each other without a gap or an overlap, so that every moment is counted once.
     if (latestStep_) step->startNs = latestStep_->endNs;
     step->endNs = std::max(step->endNs, step->startNs);
-    writer_.addStep(*step);
-    for (const RankAccount& account : accountForStep(*step, activities_)) {
-      writer_.addRankStep(account.totals);
-      for (const IdleRow& idle : account.idle) writer_.addIdle(idle);
-      for (const TimeRow& time : account.times) writer_.addTime(time);
-    }
+    const Meetings meetings(*step, activities_);
+    writeStep(writer_, *step, accountForStep(*step, activities_, meetings), rankIds_);
+    for (const CollectiveRow& row : collectivesOf(*step, activities_, meetings)) writer_.addCollective(row);
     for (RankRecorder& rank : ranks_) rank.forget(*step);
     news_.steps.push_back(*step);
     latestStep_ = step;

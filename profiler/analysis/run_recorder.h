@@ -33,6 +33,7 @@ private:
   Collector::News news_;
   std::vector<RankActivity> activities_;
   std::deque<RankRecorder> ranks_;
+  std::vector<int> rankIds_;
   std::optional<StepRow> latestStep_;
 };
 

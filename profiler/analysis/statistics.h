@@ -12,6 +12,11 @@ inline double medianOf(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+/// What most of them are like: the median, or the smaller of two, so that one slow rank does not set it.
+inline double typicalOf(const std::vector<double>& values) {
+  return values.size() == 2 ? std::min(values[0], values[1]) : medianOf(values);
+}
+
 /// The speed of some steps; all 0 for none.
 struct Pace {
   double medianStepNs = 0, tokensPerS = 0;

@@ -3,18 +3,37 @@
 #include <cmath>
 
 #include "profiler/analysis/statistics.h"
+#include "profiler/analysis/utilization.h"
 
 namespace weft {
 namespace {
 
+constexpr int kKernelsListed = 10;
+
+/// From kernels where the run has them, and else from the engine's actions.
 void addPerRank(const RunReader& run, Summary& summary) {
-  for (int rank = 0; rank < summary.info.ranks; ++rank) summary.perRank.push_back({.rank = rank});
+  std::map<int, RankSummary> ranks;
   for (const RankStepRow& total : run.rankTotals()) {
-    if (total.rank < 0 || total.rank >= summary.info.ranks || total.firstWorkNs == total.lastWorkNs) continue;
     const std::int64_t spanNs = total.lastWorkNs - total.firstWorkNs;
-    summary.perRank[total.rank] = {total.rank, spanNs, total.computeNs,
-                                   spanNs - total.computeNs - total.transferNs};
+    if (spanNs > 0)
+      ranks[total.rank] = {
+          total.rank, spanNs,          total.computeNs, spanNs - total.computeNs - total.transferNs,
+          {},         total.transferNs};
   }
+  for (const DeviceTotalRow& total : run.deviceTotals()) {
+    const std::int64_t spanNs = total.endNs - total.startNs;
+    ranks[total.rank] = {total.rank,
+                         spanNs,
+                         total.computeNs,
+                         spanNs - total.busyNs,
+                         {},
+                         total.communicationNs - total.overlapNs};
+    if (total.communicationNs > 0)
+      ranks[total.rank].commOverlap =
+          static_cast<double>(total.overlapNs) / static_cast<double>(total.communicationNs);
+  }
+  for (const int rank : summary.info.rankIds)
+    summary.perRank.push_back(ranks.try_emplace(rank, RankSummary{rank}).first->second);
 }
 
 std::optional<double> ifFinite(double value) {
@@ -32,24 +51,32 @@ void addSteps(const RunReader& run, Summary& summary) {
 
   const StepRange steady = steadySteps(steps);
   const Pace pace = paceOf(run.steps(steady));
-  summary.stepNs = std::llround(pace.medianStepNs);
+  if (run.metadata()["steps"] != "unmarked") summary.stepNs = std::llround(pace.medianStepNs);
   if (pace.tokensPerS > 0) summary.tokensPerS = pace.tokensPerS;
   summary.breakdown = breakdownOf(run, steady);
   // Time whose records were lost is not known to be idle.
   if (summary.breakdown.mean.totalWorkNs() > 0 && summary.info.lostRecords == 0)
     summary.idleFraction = summary.breakdown.idleFraction();
   summary.findings = findingsOf(run, summary.breakdown);
+  summary.modelFlopsPerS = modelFlopsPerS(run, steady);
+  summary.collectives = run.collectiveTotals(steady);
+  summary.criticalPath = run.criticalTotals(steady);
 }
 
 }  // namespace
 
-Summary summarize(const RunReader& run) {
+Summary summarize(const RunReader& run, std::optional<double> peak) {
   Summary summary;
   run.snapshot([&] {
     summary.info = run.info();
     addSteps(run, summary);
     addPerRank(run, summary);
+    summary.stragglers = stragglersOf(run);
+    summary.kernels = run.kernelTotals(kKernelsListed);
+    if (!peak) peak = peakFlopsPerS(run);
   });
+  if (summary.stragglers) summary.stragglerSlowdown = summary.stragglers->slowdown;
+  if (summary.modelFlopsPerS && peak) summary.mfu = *summary.modelFlopsPerS / (*peak * summary.info.ranks);
   return summary;
 }
 

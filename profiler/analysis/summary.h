@@ -1,14 +1,16 @@
 #pragma once
 #include "profiler/analysis/breakdown.h"
 #include "profiler/analysis/findings.h"
+#include "profiler/analysis/stragglers.h"
 
 namespace weft {
 
-/// Over the whole run. `spanNs` is `computeNs` + `idleNs` + exposed communication.
+/// Over the whole run. `spanNs` is `computeNs` + `idleNs` + exposed communication and copies.
 struct RankSummary {
   int rank = 0;
   std::optional<std::int64_t> spanNs, computeNs, idleNs;
-  std::optional<double> commOverlap;
+  std::optional<double> commOverlap;  ///< The share of its communication that compute hides.
+  std::optional<std::int64_t> exposedCommNs;
 };
 
 /// A figure is empty where the run cannot say.
@@ -22,11 +24,17 @@ struct Summary {
   std::optional<double> tokensPerS, idleFraction, stragglerSlowdown;
   Breakdown breakdown;
   std::vector<Finding> findings;
+  std::optional<double> modelFlopsPerS, mfu;
+  std::vector<CollectiveTotal> collectives;
+  std::vector<CriticalRow> criticalPath;  ///< Summed by rank and activity.
 
+  std::optional<Stragglers> stragglers;
+  std::vector<KernelRow> kernels;  ///< The ten that take longest.
   std::vector<RankSummary> perRank;
 };
 
-Summary summarize(const RunReader& run);
+/// `peak` is one rank's FLOPs a second, for the MFU on a device that Weft does not know.
+Summary summarize(const RunReader& run, std::optional<double> peak = {});
 /// The object that `weft summary --json` prints. Both end with a line break.
 std::string toJson(const Summary& summary);
 std::string toText(const Summary& summary);

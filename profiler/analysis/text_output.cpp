@@ -9,7 +9,7 @@
 namespace weft {
 namespace {
 
-constexpr std::size_t kRanksListed = 16;
+constexpr std::size_t kRanksListed = 16, kNameWidth = 34;
 
 template <class Value>
 std::string orDash(const std::optional<Value>& value, std::string (*text)(double)) {
@@ -39,14 +39,15 @@ std::vector<std::pair<std::string, double>> sharesOf(const TimeSplit& split) {
 
 std::string headOf(const Summary& summary) {
   const RunInfo& info = summary.info;
-  std::string text =
-      fmt::format("{}{}{} run, {}, {}, {}", info.label, info.label.empty() ? "" : ": ", toString(info.origin),
-                  toString(info.state), counted(info.ranks, "rank"), counted(summary.steps, "step"));
+  std::string text = fmt::format("{}{}{} run, {}, {}, {}", info.label, info.label.empty() ? "" : ": ",
+                                 toString(info.origin), toString(info.state),
+                                 counted(std::ssize(info.rankIds), "rank"), counted(summary.steps, "step"));
   if (summary.firstStep && summary.lastStep)
     text += fmt::format(" ({}-{})", *summary.firstStep, *summary.lastStep);
   text += '\n';
   if (!info.message.empty()) text += info.message + '\n';
   if (!info.parent.empty()) text += fmt::format("Relaunched from {}\n", info.parent);
+  for (const std::string& warning : info.warnings) text += fmt::format("Warning: {}\n", warning);
   if (info.lostRecords > 0) text += "Some records were lost; the view lost_records says which.\n";
   return text;
 }
@@ -59,11 +60,93 @@ std::string ranksOf(const Summary& summary) {
     ranks.erase(ranks.begin() + kRanksListed / 2, ranks.end() - kRanksListed / 2);
     text = "\nThe busiest and the least busy ranks, over the whole run (--json lists all)\n";
   }
-  constexpr std::string_view kLine = "  {:>6} {:>10} {:>10} {:>10}\n";
-  text += fmt::format(kLine, "rank", "span", "compute", "idle");
+  constexpr std::string_view kLine = "  {:>6} {:>10} {:>10} {:>10} {:>14} {:>9}\n";
+  text += fmt::format(kLine, "rank", "span", "compute", "idle", "exposed comm.", "overlap");
   for (const RankSummary& rank : ranks)
     text += fmt::format(kLine, rank.rank, orDash(rank.spanNs, durationText),
-                        orDash(rank.computeNs, durationText), orDash(rank.idleNs, durationText));
+                        orDash(rank.computeNs, durationText), orDash(rank.idleNs, durationText),
+                        orDash(rank.exposedCommNs, durationText), orDash(rank.commOverlap, percentText));
+  return text;
+}
+
+std::string stragglersText(const Stragglers& found) {
+  const std::string slowdown = fmt::format("{:.2f}× the step with even work", found.slowdown);
+  if (found.cause == "rank") return fmt::format("{}, mostly from rank {}", slowdown, found.rank);
+  if (found.cause == "stage") return fmt::format("{}, mostly from stage {}", slowdown, found.stage);
+  if (found.cause == "sequence") return slowdown + ", mostly from uneven sequence lengths";
+  return found.cause == "none" ? slowdown : slowdown + ", mostly from " + found.cause;
+}
+
+std::string figuresOf(const Summary& summary) {
+  std::string text = "\n";
+  const auto line = [&text](std::string_view name, std::string_view value) {
+    text += fmt::format("  {:<11} {}\n", name, value);
+  };
+  if (summary.stepNs) line("Step", orDash(summary.stepNs, durationText) + " (median, without warm-up)");
+  if (summary.tokensPerS) line("Throughput", countText(*summary.tokensPerS) + " tokens/s");
+  if (summary.modelFlopsPerS)
+    line("Model", fmt::format("{} FLOP/s{}", countText(*summary.modelFlopsPerS),
+                              summary.mfu ? ", MFU " + percentText(*summary.mfu) : ""));
+  if (summary.idleFraction) line("Idle", percentText(*summary.idleFraction));
+  if (summary.stragglers) line("Stragglers", stragglersText(*summary.stragglers));
+  if (summary.firstLoss || summary.lastLoss)
+    line("Loss", orDash(summary.firstLoss, lossText) + " to " + orDash(summary.lastLoss, lossText));
+  return text;
+}
+
+/// The largest few of `parts`, as shares of them all.
+std::string largestOf(const std::map<std::string, double>& parts) {
+  constexpr std::size_t kListed = 4;
+  std::vector<std::pair<std::string, double>> sorted(parts.begin(), parts.end());
+  std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, double>::second);
+  double total = 0;
+  for (const auto& [name, value] : sorted) total += value;
+  sorted.resize(std::min(sorted.size(), kListed));
+  std::vector<std::string> texts;
+  texts.reserve(sorted.size());
+  for (const auto& [name, value] : sorted) texts.push_back(name + " " + percentText(value / total));
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
+std::string criticalPathOf(const Summary& summary) {
+  std::map<std::string, double> activities, ranks;
+  for (const CriticalRow& total : summary.criticalPath) {
+    activities[total.activity] += static_cast<double>(total.durNs);
+    ranks[fmt::format("rank {}:", total.rank)] += static_cast<double>(total.durNs);
+  }
+  if (ranks.empty() || summary.perRank.size() < 2) return {};
+  return fmt::format("\nThe critical path\n  {}\n  {}\n", largestOf(activities), largestOf(ranks));
+}
+
+/// Kernel names run to thousands of characters.
+std::string shortened(const std::string& name, std::size_t length) {
+  if (name.size() <= length) return name;
+  length -= 3;
+  while (length > 0 && (static_cast<unsigned char>(name[length]) & 0xC0) == 0x80) --length;
+  return name.substr(0, length) + "...";
+}
+
+std::string collectivesOf(const Summary& summary) {
+  if (summary.collectives.empty()) return {};
+  constexpr std::string_view kLine = "  {:<34} {:>8} {:>10} {:>10} {:>14}\n";
+  std::string text =
+      "\nA mean collective\n" + fmt::format(kLine, "", "count", "waiting", "transfer", "bus bandwidth");
+  const auto mean = [](std::int64_t totalNs, std::int64_t count) {
+    return count > 0 ? durationText(static_cast<double>(totalNs) / static_cast<double>(count)) : "-";
+  };
+  for (const CollectiveTotal& total : summary.collectives)
+    text += fmt::format(kLine, shortened(total.operation, kNameWidth), total.count,
+                        mean(total.waitNs, total.matched), mean(total.transferNs, total.count),
+                        total.busBytesPerS ? bytesText(*total.busBytesPerS) + "/s" : "-");
+  return text;
+}
+
+std::string kernelsOf(const Summary& summary) {
+  std::string text =
+      summary.kernels.empty() ? "" : "\nThe longest kernels, over all ranks and the whole run\n";
+  for (const KernelRow& kernel : summary.kernels)
+    text += fmt::format("  {:>10} {:>8}×  {}\n", durationText(static_cast<double>(kernel.totalNs)),
+                        kernel.count, shortened(kernel.name, 2 * kNameWidth));
   return text;
 }
 
@@ -92,17 +175,15 @@ std::string printable(std::string text) {
 std::string toText(const Summary& summary) {
   std::string text = headOf(summary);
   if (summary.steps == 0) return printable(text + "No step has finished.\n");
-  text += fmt::format(
-      "\n  Step        {} (median, without warm-up)\n  Throughput  {} tokens/s\n  Idle        {}\n"
-      "  Loss        {} to {}\n",
-      orDash(summary.stepNs, durationText), orDash(summary.tokensPerS, countText),
-      orDash(summary.idleFraction, percentText), orDash(summary.firstLoss, lossText),
-      orDash(summary.lastLoss, lossText));
+  text += figuresOf(summary);
+  if (summary.breakdown.mean.totalWorkNs() == 0)
+    return printable(text + "\nThe run has no compute to break down.\n");
   text += "\nWhere a mean step goes\n";
   for (const auto& [name, durNs] : sharesOf(summary.breakdown.mean))
     text += fmt::format("  {:<34} {:>10} {:>7}\n", name, durationText(durNs),
                         percentText(durNs / summary.breakdown.stepNs));
-  return printable(text + ranksOf(summary) + findingsText(summary.findings));
+  return printable(text + ranksOf(summary) + criticalPathOf(summary) + collectivesOf(summary) +
+                   kernelsOf(summary) + findingsText(summary.findings));
 }
 
 std::string headline(const Comparison& comparison) {
@@ -129,12 +210,16 @@ std::string toText(const Comparison& comparison) {
   for (const SettingChange& change : comparison.changes) line(change.key, change.before, change.after);
   line("median step", durationText(static_cast<double>(before.stepNs)),
        durationText(static_cast<double>(after.stepNs)));
-  line("tokens/s", countText(before.tokensPerS), countText(after.tokensPerS));
+  if (before.tokensPerS > 0 && after.tokensPerS > 0)
+    line("tokens/s", countText(before.tokensPerS), countText(after.tokensPerS));
   line("idle", percentText(before.idleFraction), percentText(after.idleFraction));
   std::map<std::string, std::pair<double, double>> shares;
   for (const auto& [name, durNs] : sharesOf(before.breakdown.mean)) shares[name].first = durNs;
   for (const auto& [name, durNs] : sharesOf(after.breakdown.mean)) shares[name].second = durNs;
   for (const auto& [name, both] : shares) line(name, durationText(both.first), durationText(both.second));
+  if (!comparison.kernels.empty()) text += "\nThe kernels that changed most, in a mean step\n";
+  for (const KernelChange& kernel : comparison.kernels)
+    line(shortened(kernel.name, kNameWidth), durationText(kernel.beforeNs), durationText(kernel.afterNs));
   return printable(text);
 }
 

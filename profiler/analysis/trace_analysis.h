@@ -17,7 +17,7 @@ struct TraceRules {
 /// What it reads:
 /// - Device work: spans of category "kernel", "memcpy" or "memset" on Device tracks. Others there are
 /// ignored.
-///   A run with none is judged by its host spans of category "cpu_op" or "compute".
+///   A run with none is judged by its host spans of category "cpu_op".
 /// - Communication: work that has a `traffic`, the category "communication", or a name that the rules match.
 ///   Give `communicator`, `sequence`, `bytes` and `peer` where known; without them ranks are matched by
 ///   order.

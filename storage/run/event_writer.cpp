@@ -45,21 +45,20 @@ TrackId EventWriter::addTrack(int rank, TrackKind kind, std::string_view name, s
   return id;
 }
 
-void EventWriter::alignHost(std::string_view name, const ClockCorrection& clock, std::int64_t uncertaintyNs) {
-  if (!hosts_.contains(name)) addHost(name, clock);
+void EventWriter::shiftHost(std::string_view name, std::int64_t offsetNs, std::int64_t uncertaintyNs) {
+  if (!hosts_.contains(name)) addHost(name, {});
   Host& host = hosts_.find(name)->second;
-  database_.run("UPDATE host SET offset_ns = ?, drift = ?, reference_ns = ?, uncertainty_ns = ? WHERE id = ?",
-                clock.offsetNs, clock.drift, clock.referenceNs, uncertaintyNs, host.id);
-  if (clock == host.clock) return;
+  host.clock.offsetNs += offsetNs;
+  database_.run("UPDATE host SET offset_ns = ?, uncertainty_ns = ? WHERE id = ?", host.clock.offsetNs,
+                IfSet{uncertaintyNs}, host.id);
+  if (offsetNs == 0) return;
   database_.run(
-      "UPDATE counter SET time_ns = time_ns + ? + CAST(? * (time_ns - ?) AS INTEGER) "
-      "WHERE rank IN (SELECT rank FROM track WHERE host = ?)",
-      clock.offsetNs - host.clock.offsetNs, clock.drift - host.clock.drift, clock.referenceNs, host.id);
-  host.clock = clock;
+      "UPDATE counter SET time_ns = time_ns + ? WHERE rank IN (SELECT rank FROM track WHERE host = ?)",
+      offsetNs, host.id);
   for (Track& track : tracks_) {
     if (track.host != host.id) continue;
-    track.pattern.clock = clock;
-    for (OpenLane* lane : track.lanes) lane->clock = clock;
+    track.pattern.clock = host.clock;
+    for (OpenLane* lane : track.lanes) lane->clock = host.clock;
   }
   clocksChanged_ = true;
 }

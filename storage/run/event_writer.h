@@ -16,7 +16,7 @@ public:
   void addHost(std::string_view name, const ClockCorrection& clock);
   TrackId addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host,
                    const TrackPlace& place = {});
-  void alignHost(std::string_view name, const ClockCorrection& clock, std::int64_t uncertaintyNs);
+  void shiftHost(std::string_view name, std::int64_t offsetNs, std::int64_t uncertaintyNs);
   SpanRef addSpan(const NewSpan& span);
   void addIdle(const IdleRow& idle);
   /// Brings the tables up to date, ahead of a commit.

@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <variant>
 
+#include "storage/run/analysis_rows.h"
 #include "storage/run/run_types.h"
 #include "storage/run/timeline.h"
 
@@ -69,6 +70,14 @@ public:
   std::vector<TimeRow> timeTotals(StepRange range = {}) const;
   std::vector<LoadRow> loadTotals(StepRange range = {}) const;
   std::vector<TransferRow> transferTotals(StepRange range = {}) const;
+  std::vector<CollectiveTotal> collectiveTotals(StepRange range = {}) const;
+  std::vector<CriticalRow> criticalTotals(StepRange range = {}) const;
+
+  std::vector<CriticalRow> criticalPath(StepRange range = {}) const;
+  /// Empty for a run with no kernels.
+  std::vector<DeviceTotalRow> deviceTotals() const;
+  /// Over all ranks and the whole run, longest first.
+  std::vector<KernelRow> kernelTotals(std::int64_t limit) const;
 
   std::vector<TrackRow> tracks() const;
   /// Costs what the screen shows, however many spans the window holds.

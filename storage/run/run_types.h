@@ -80,7 +80,6 @@ struct RunInfo : RunDescription {
 struct ClockCorrection {
   std::int64_t offsetNs = 0, referenceNs = 0;
   double drift = 0;
-  bool operator==(const ClockCorrection&) const = default;
 
   std::int64_t toRun(std::int64_t rawNs) const {
     return rawNs + offsetNs + static_cast<std::int64_t>(drift * static_cast<double>(rawNs - referenceNs));

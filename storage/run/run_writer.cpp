@@ -148,8 +148,8 @@ void RunWriter::addHost(std::string_view name, const ClockCorrection& clock) {
   open().events.addHost(name, clock);
 }
 
-void RunWriter::alignHost(std::string_view name, const ClockCorrection& clock, std::int64_t uncertaintyNs) {
-  open().events.alignHost(name, clock, uncertaintyNs);
+void RunWriter::shiftHost(std::string_view name, std::int64_t offsetNs, std::int64_t uncertaintyNs) {
+  open().events.shiftHost(name, offsetNs, uncertaintyNs);
 }
 
 void RunWriter::setWorldSize(int ranks) { open().set("world_size", ranks); }
@@ -205,8 +205,7 @@ void RunWriter::addStep(const StepRow& step) {
 
 void RunWriter::addRankStep(const RankStepRow& row) {
   open().database.run(
-      "INSERT INTO rank_step VALUES(?1, ?2, ?3, iif(?4 < ?5, ?4, NULL), iif(?4 < ?5, ?5, NULL), ?6, ?7, ?8, "
-      "NULL)",
+      "INSERT INTO rank_step VALUES(?1, ?2, ?3, iif(?4 < ?5, ?4, NULL), iif(?4 < ?5, ?5, NULL), ?6, ?7, ?8)",
       row.step, row.rank, IfSet{row.stage}, row.firstWorkNs, row.lastWorkNs, row.computeNs, row.idleNs,
       row.transferNs);
 }
@@ -216,6 +215,28 @@ void RunWriter::addTime(const TimeRow& row) {
       "INSERT INTO step_time VALUES(?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET dur_ns = dur_ns + "
       "excluded.dur_ns",
       row.step, row.rank, row.idle, intern(row.name), row.peer, row.durNs);
+}
+
+void RunWriter::addDeviceTotal(const DeviceTotalRow& row) {
+  open().database.run("INSERT INTO device_total VALUES(?, ?, ?, ?, ?, ?, ?)", row.rank, row.startNs,
+                      row.endNs, row.busyNs, row.computeNs, row.communicationNs, row.overlapNs);
+}
+
+void RunWriter::addKernel(const KernelRow& row) {
+  open().database.run("INSERT INTO kernel VALUES(?, ?, ?, ?, ?, ?, ?)", intern(row.name), row.rank, row.role,
+                      row.count, row.totalNs, row.minNs, row.maxNs);
+}
+
+void RunWriter::addCollective(const CollectiveRow& row) {
+  open().database.run("INSERT INTO collective VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", IfSet{row.step},
+                      IfSet{row.communicator}, IfSet{row.sequence}, row.rank, intern(row.operation),
+                      row.startNs, IfSet{row.waitNs}, row.transferNs, IfSet{row.busBytes},
+                      IfSet{row.lastRank});
+}
+
+void RunWriter::addCritical(const CriticalRow& row) {
+  open().database.run("INSERT INTO critical VALUES(?, ?, ?, ?, ?)", row.step, row.startNs, row.durNs,
+                      row.rank, intern(row.activity));
 }
 
 void RunWriter::addLoad(const LoadRow& load) {

@@ -38,8 +38,8 @@ public:
   NameId intern(std::string_view text);
   /// Optional, and before the host's first track.
   void addHost(std::string_view name, const ClockCorrection& clock);
-  /// Corrects a host's clock after its spans and counters were added.
-  void alignHost(std::string_view name, const ClockCorrection& clock, std::int64_t uncertaintyNs);
+  /// Adds to a host's offset, after its spans and counters were added. An uncertainty of -1 marks a guess.
+  void shiftHost(std::string_view name, std::int64_t offsetNs, std::int64_t uncertaintyNs);
   TrackId addTrack(int rank, TrackKind kind, std::string_view name, std::string_view host = {},
                    const TrackPlace& place = {});
   ArgsId addArguments(std::string_view jsonObject);
@@ -54,6 +54,10 @@ public:
   void addStep(const StepRow& step);
   void addRankStep(const RankStepRow& row);
   void addTime(const TimeRow& row);
+  void addDeviceTotal(const DeviceTotalRow& row);
+  void addKernel(const KernelRow& row);
+  void addCollective(const CollectiveRow& row);
+  void addCritical(const CriticalRow& row);
   /// Loads and transfers with the same key add up.
   void addLoad(const LoadRow& load);
   void addTransfer(const TransferRow& transfer);

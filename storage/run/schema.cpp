@@ -68,12 +68,28 @@ CREATE TABLE step(
 CREATE TABLE rank_step(
   step INTEGER NOT NULL, rank INTEGER NOT NULL, stage INTEGER, first_work_ns INTEGER, last_work_ns INTEGER,
   compute_ns INTEGER NOT NULL, idle_ns INTEGER NOT NULL, transfer_ns INTEGER NOT NULL,
-  overlap_ns INTEGER, -- communication hidden behind compute
   PRIMARY KEY(step, rank)
 ) WITHOUT ROWID;
 CREATE TABLE step_time(
   step INTEGER NOT NULL, rank INTEGER NOT NULL, idle INTEGER NOT NULL, name INTEGER NOT NULL REFERENCES string,
   peer INTEGER NOT NULL, dur_ns INTEGER NOT NULL, PRIMARY KEY(step, rank, idle, name, peer)
+) WITHOUT ROWID;
+CREATE TABLE device_total(
+  rank INTEGER PRIMARY KEY, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, busy_ns INTEGER NOT NULL,
+  compute_ns INTEGER NOT NULL, communication_ns INTEGER NOT NULL, overlap_ns INTEGER NOT NULL
+);
+CREATE TABLE kernel(
+  name INTEGER NOT NULL REFERENCES string, rank INTEGER NOT NULL, role TEXT NOT NULL, count INTEGER NOT NULL,
+  total_ns INTEGER NOT NULL, min_ns INTEGER NOT NULL, max_ns INTEGER NOT NULL
+);
+CREATE TABLE collective(
+  step INTEGER, communicator INTEGER, sequence INTEGER, rank INTEGER NOT NULL,
+  operation INTEGER NOT NULL REFERENCES string, start_ns INTEGER NOT NULL, wait_ns INTEGER,
+  transfer_ns INTEGER NOT NULL, bus_bytes INTEGER, last_rank INTEGER
+);
+CREATE TABLE critical(
+  step INTEGER NOT NULL, start_ns INTEGER NOT NULL, dur_ns INTEGER NOT NULL, rank INTEGER NOT NULL,
+  activity INTEGER NOT NULL REFERENCES string, PRIMARY KEY(step, start_ns)
 ) WITHOUT ROWID;
 CREATE TABLE load(
   step INTEGER NOT NULL, rank INTEGER NOT NULL, microbatch INTEGER NOT NULL,
@@ -129,6 +145,20 @@ CREATE VIEW rank_steps AS SELECT step, rank, stage, compute_ns, idle_ns, transfe
 CREATE VIEW step_times AS
   SELECT step, rank, idle, text AS name, nullif(peer, -1) AS peer, dur_ns
   FROM step_time JOIN string ON id = step_time.name;
+CREATE VIEW device_totals AS
+  SELECT rank, end_ns - start_ns AS span_ns, compute_ns, end_ns - start_ns - busy_ns AS idle_ns,
+    busy_ns - compute_ns AS non_compute_ns, communication_ns, overlap_ns,
+    communication_ns - overlap_ns AS exposed_ns
+  FROM device_total;
+CREATE VIEW kernels AS
+  SELECT text AS name, rank, role, count, total_ns, total_ns / count AS mean_ns, min_ns, max_ns
+  FROM kernel JOIN string ON id = kernel.name;
+CREATE VIEW collectives AS
+  SELECT step, communicator, sequence, rank, text AS operation, start_ns, wait_ns, transfer_ns, last_rank,
+    bus_bytes, 1e9 * bus_bytes / transfer_ns AS bus_bytes_per_s
+  FROM collective JOIN string ON id = collective.operation;
+CREATE VIEW critical_path AS
+  SELECT step, rank, start_ns, dur_ns, text AS activity FROM critical JOIN string ON id = critical.activity;
 CREATE VIEW counters AS
   SELECT text AS name, rank, step, time_ns, value FROM string CROSS JOIN counter ON string.id = counter.name;
 CREATE VIEW tracks AS

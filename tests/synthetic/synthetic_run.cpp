@@ -1,6 +1,7 @@
 #include "tests/synthetic/synthetic_run.h"
 
 #include "profiler/analysis/run_recorder.h"
+#include "profiler/analysis/trace_analysis.h"
 #include "tests/synthetic/synthetic_step.h"
 
 namespace weft {
@@ -50,6 +51,7 @@ void writeSyntheticRun(const std::filesystem::path& path, const SyntheticJob& jo
     writer.commit();
     if (afterStep) afterStep(step);
   });
+  analyzeTrace(writer);
   writer.finish(job.state, job.message);
 }
 

@@ -45,6 +45,17 @@ private slots:
           "FROM steps s JOIN rank_steps r USING (step)");
       QCOMPARE(std::ranges::count(sums.rows, std::vector<SqlValue>{std::int64_t{1}}), 3 * job.ranks());
       QCOMPARE(breakdownOf(run).mean.idle(IdleCause::Unknown), 0);
+      for (const StepRow& step : run.steps()) {
+        std::int64_t timeNs = step.startNs;
+        for (const CriticalRow& piece : run.criticalPath({step.step, step.step})) {
+          QCOMPARE(piece.startNs, timeNs);
+          QVERIFY2(piece.activity == "compute" || piece.activity == "host" || piece.activity == "transfer" ||
+                       piece.activity == "data_loading",
+                   piece.activity.c_str());
+          timeNs += piece.durNs;
+        }
+        QCOMPARE(timeNs, step.endNs);
+      }
     }
   }
 
@@ -86,11 +97,62 @@ private slots:
     if (job.slowRank >= 0) QVERIFY(first.ranks == std::vector{job.slowRank});
   }
 
+  /// The generator can also run the job without the fault, which is what the replay predicts.
+  void replaysStragglers_data() {
+    QTest::addColumn<SyntheticJob>("job");
+    QTest::addColumn<QString>("cause");
+    QTest::newRow("healthy") << SyntheticJob{.dp = 4} << "none";
+    QTest::newRow("rank") << SyntheticJob{.dp = 4, .slowRank = 6} << "rank";
+    QTest::newRow("stage") << SyntheticJob{.dp = 4, .encoderShare = 0, .slowStage = 1} << "stage";
+    QTest::newRow("lengths") << SyntheticJob{.dp = 4, .steps = 40, .balanced = false} << "sequence";
+  }
+  void replaysStragglers() {
+    QFETCH(SyntheticJob, job);
+    const Summary summary = summarize(runOf(job));
+    const Stragglers found = summary.stragglers.value();
+    QTEST(QString::fromStdString(found.cause), "cause");
+    QVERIFY(found.rank == job.slowRank && found.stage == job.slowStage);
+
+    SyntheticJob even = job;
+    even.slowRank = even.slowStage = -1;
+    even.balanced = true;
+    const Breakdown evenTime = summarize(runOf(even)).breakdown;
+    const double evenNs =
+        evenTime.stepNs * summary.breakdown.mean.totalWorkNs() / evenTime.mean.totalWorkNs();
+    const double expected = summary.breakdown.stepNs / evenNs;
+    QVERIFY2(std::abs(found.slowdown / expected - 1) <= 0.04,
+             qPrintable(QString("%1 %2").arg(found.slowdown).arg(expected)));
+  }
+
+  void measuresUtilization() {
+    RunWriter writer(newPath(),
+                     {.ranks = 2, .settings = {{"layout.tp", "2"}, {"model.encoders.ice.frozen", "true"}}});
+    writer.addStep({.endNs = 1'000'000'000});
+    for (const int rank : {0, 1}) {
+      writer.setFact({rank, "gpu", "NVIDIA A100-SXM4-80GB"});
+      writer.addLoad({.rank = rank, .part = "llm", .cost = 100e12});
+      writer.addLoad({.rank = rank, .part = "ice", .cost = 6e12});
+    }
+    writer.finish(RunState::Finished);
+    QCOMPARE(summarize(RunReader(writer.path())).mfu.value(), 0.5);
+    QCOMPARE(summarize(RunReader(writer.path()), 624e12).mfu.value(), 0.25);
+  }
+
+  void splitsTheEnginesCollectives() {
+    const RunReader run = runOf({.dp = 2, .pp = 1, .steps = 2, .slowRank = 1});
+    const SqlResult rows = run.query(
+        "SELECT wait_ns > 0, transfer_ns, last_rank FROM collectives "
+        "WHERE step = 1 AND operation = 'all-reduce gradient' ORDER BY rank");
+    using Row = std::vector<SqlValue>;
+    QVERIFY(rows.rows == (std::vector<Row>{{1L, 1'000'000L, 1L}, {0L, 1'000'000L, 1L}}));
+  }
+
   void summarizesAsTheContractSays() {
     const RunReader run = runOf({.steps = 6, .label = "bad \xff byte \x1b[2J"});
     const auto json = nlohmann::json::parse(toJson(summarize(run)));
     QVERIFY(json.at("origin") == "measured" && json.at("state") == "finished" && json.at("ranks") == 2);
-    QVERIFY(json.at("straggler_slowdown").is_null() && json.at("findings").is_array());
+    QVERIFY(json.at("straggler_slowdown").is_number() && json.at("mfu").is_null() &&
+            json.at("findings").is_array());
     const auto sql = [&](const char* text) { return std::get<double>(run.query(text).rows.at(0).at(0)); };
     QCOMPARE(json.at("step_ns").get<double>(),
              sql("SELECT 1.0 * dur_ns FROM steps WHERE step > 0 ORDER BY 1 LIMIT 1 OFFSET 2"));

@@ -1,0 +1,15 @@
+#pragma once
+#include "profiler/analysis/idle_causes.h"
+#include "storage/run/run_writer.h"
+
+namespace weft {
+
+/// Walks back from the rank that worked last, and crosses to the rank to blame wherever one waited.
+/// The pieces are in time order and cover the step.
+std::vector<CriticalRow> criticalPathOf(const StepRow& step, std::span<const RankAccount> accounts);
+
+/// Writes a step with its accounts and its critical path. Account i is of rank `rankIds[i]`.
+void writeStep(RunWriter& writer, const StepRow& step, std::span<const RankAccount> accounts,
+               std::span<const int> rankIds);
+
+}  // namespace weft

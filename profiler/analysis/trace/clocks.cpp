@@ -1,0 +1,119 @@
+#include "profiler/analysis/trace/clocks.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <set>
+
+namespace weft {
+namespace {
+
+/// Ends that scatter more than this say nothing of a clock.
+constexpr std::int64_t kMostScatterNs = 1'000'000;
+/// Ranks leave a collective some microseconds apart, so a smaller offset is no offset.
+constexpr std::int64_t kLeastOffsetNs = 20'000;
+constexpr std::size_t kFewestGuesses = 3;
+
+/// How far a host's ends lie before those of hosts that are aligned.
+struct Samples {
+  std::vector<std::int64_t> sure, guessed;
+};
+
+struct Offset {
+  std::int64_t offsetNs = 0, uncertaintyNs = 0;
+};
+
+/// Stays in integers: an offset may be as large as a time.
+std::int64_t middleOf(std::vector<std::int64_t> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+std::optional<Offset> offsetFrom(const Samples& samples) {
+  std::vector<std::int64_t> values = samples.sure.empty() ? samples.guessed : samples.sure;
+  const std::int64_t offsetNs = middleOf(values);
+  for (std::int64_t& value : values) value = std::abs(value - offsetNs);
+  const std::int64_t scatterNs = middleOf(values);
+  if (std::abs(offsetNs) <= std::max(3 * scatterNs, kLeastOffsetNs) && std::abs(offsetNs) <= kMostScatterNs)
+    return Offset{0, std::max(scatterNs, std::abs(offsetNs))};
+  if (samples.sure.empty() && (values.size() < kFewestGuesses || scatterNs > kMostScatterNs))
+    return std::nullopt;
+  return Offset{offsetNs, scatterNs};
+}
+
+std::map<std::string, Samples> samplesAgainst(const std::set<std::string>& aligned, const Trace& trace,
+                                              const std::vector<MatchSeries>& proposed) {
+  std::vector<bool> isAligned;
+  for (const RankTrace& rank : trace.ranks) isAligned.push_back(aligned.contains(rank.host));
+  std::map<std::string, Samples> samples;
+  for (const MatchSeries& series : proposed) {
+    for (const Match& match : series.matches) {
+      const auto known =
+          std::ranges::find_if(match.parts, [&](const auto& part) { return isAligned[part.first]; });
+      if (known == match.parts.end()) continue;
+      for (const auto& [index, exchange] : match.parts) {
+        if (isAligned[index]) continue;
+        Samples& own = samples[trace.ranks[index].host];
+        (series.guessed ? own.guessed : own.sure).push_back(known->second->endNs - exchange->endNs);
+      }
+    }
+  }
+  return samples;
+}
+
+void moveHost(RunWriter& writer, Trace& trace, const std::string& host, Offset offset) {
+  writer.shiftHost(host, offset.offsetNs, offset.uncertaintyNs);
+  for (RankTrace& rank : trace.ranks)
+    if (rank.host == host) rank.shift(offset.offsetNs);
+}
+
+/// Nothing if a step that both ranks have, or else their work, already overlaps; otherwise what lines them
+/// up.
+std::int64_t roughOffset(const RankTrace& reference, const RankTrace& rank) {
+  const auto between = [](Interval a, Interval b) {
+    return a.startNs <= b.endNs && b.startNs <= a.endNs ? 0 : a.startNs - b.startNs;
+  };
+  for (const auto& [step, mark] : rank.stepMarks)
+    if (reference.stepMarks.contains(step)) return between(reference.stepMarks.at(step), mark);
+  if (reference.work.empty() || rank.work.empty() || !rank.stepMarks.empty()) return 0;
+  return between({reference.work.front().startNs, reference.work.back().endNs},
+                 {rank.work.front().startNs, rank.work.back().endNs});
+}
+
+}  // namespace
+
+bool alignClocks(RunWriter& writer, Trace& trace, const std::vector<MatchSeries>& proposed) {
+  std::set<std::string> aligned{trace.ranks.front().host};
+  writer.shiftHost(trace.ranks.front().host, 0, 0);
+  for (std::size_t before = 0; before < aligned.size();) {
+    before = aligned.size();
+    for (const auto& [host, samples] : samplesAgainst(aligned, trace, proposed)) {
+      const std::optional<Offset> offset = offsetFrom(samples);
+      if (!offset) continue;
+      moveHost(writer, trace, host, *offset);
+      aligned.insert(host);
+    }
+  }
+
+  int unaligned = 0;
+  bool moved = false;
+  for (const RankTrace& rank : trace.ranks) {
+    if (!aligned.insert(rank.host).second) continue;
+    const std::int64_t offsetNs = roughOffset(trace.ranks.front(), rank);
+    moveHost(writer, trace, rank.host, {offsetNs, -1});
+    moved = moved || offsetNs != 0;
+    ++unaligned;
+  }
+  writer.setMetadata("clocks", unaligned == 0 ? "aligned" : "unaligned");
+  if (unaligned > 0)
+    writer.addWarning(
+        fmt::format("The clocks of {} of {} hosts are unaligned: no collective could be matched with theirs, "
+                    "so no rank is "
+                    "blamed for another's waiting.{}",
+                    unaligned, aligned.size(),
+                    moved ? " Their steps were lined up by their starts; see the view hosts." : ""));
+  return unaligned == 0;
+}
+
+}  // namespace weft

@@ -1,0 +1,54 @@
+#include "profiler/analysis/utilization.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+namespace weft {
+
+std::optional<double> modelFlopsPerS(const RunReader& run, StepRange range) {
+  std::map<std::string, std::string> settings;
+  std::vector<LoadRow> loads;
+  double totalNs = 0;
+  run.snapshot([&] {
+    settings = run.info().settings;
+    loads = run.loadTotals(range);
+    for (const StepRow& step : run.steps(range)) totalNs += static_cast<double>(step.durNs());
+  });
+  const auto degree = [&](const char* key) {
+    return std::max(1.0, std::strtod(settings[key].c_str(), nullptr));
+  };
+  double flops = 0;
+  for (const LoadRow& load : loads) {
+    // Ranks that split a microbatch each report the cost of all of it, and a frozen encoder has no backward.
+    if (load.part == "llm")
+      flops += 3 * load.cost / degree("layout.tp") / degree("layout.cp");
+    else
+      flops += (settings["model.encoders." + load.part + ".frozen"] == "true" ? 1 : 3) * load.cost;
+  }
+  return flops > 0 && totalNs > 0 ? std::optional(flops / totalNs * 1e9) : std::nullopt;
+}
+
+std::optional<double> peakFlopsPerS(const RunReader& run) {
+  // The first that the name contains counts.
+  constexpr std::array<std::pair<std::string_view, double>, 7> kTeraflops{{{"H100 PCIe", 756},
+                                                                           {"H100 NVL", 835},
+                                                                           {"H200 NVL", 835},
+                                                                           {"H100", 989},
+                                                                           {"H200", 989},
+                                                                           {"A100", 312},
+                                                                           {"L40S", 362}}};
+  std::string gpu;
+  for (const FactRow& fact : run.facts()) {
+    if (fact.key == "dtype" && fact.value == "fp32") return std::nullopt;
+    if (fact.key != "gpu") continue;
+    if (!gpu.empty() && gpu != fact.value) return std::nullopt;
+    gpu = fact.value;
+  }
+  for (const auto& [name, teraflops] : kTeraflops)
+    if (gpu.find(name) != std::string::npos && gpu.find("A1000") == std::string::npos)
+      return teraflops * 1e12;
+  return std::nullopt;
+}
+
+}  // namespace weft

@@ -1,0 +1,261 @@
+#include "profiler/analysis/trace_analysis.h"
+
+#include <fmt/format.h>
+
+#include <QTest>
+#include <cmath>
+
+#include "profiler/analysis/comparison.h"
+#include "profiler/analysis/summary.h"
+#include "tests/synthetic/scratch.h"
+
+using namespace weft;
+
+namespace {
+
+constexpr std::int64_t kMs = 1'000'000;
+
+/// Writes spans as an importer would, each rank on a host of its own. Times are in milliseconds.
+class TraceMaker {
+public:
+  void device(int rank, std::string_view name, std::int64_t start, std::int64_t end, NewSpan span = {},
+              std::string_view category = "kernel") {
+    add(rank, TrackKind::Device, name, category, start, end, span);
+  }
+  void host(int rank, std::string_view name, std::int64_t start, std::int64_t end, NewSpan span = {},
+            std::string_view category = "cpu_op") {
+    add(rank, TrackKind::Main, name, category, start, end, span);
+  }
+
+  /// Steps of 20 ms: compute, of which the late rank has 2 ms more, and an all-reduce of 8 ms.
+  void addDataParallelSteps(const std::vector<int>& ranks, int lateRank, bool numbered) {
+    for (std::int64_t step = 0; step < 5; ++step) {
+      for (const int rank : ranks) {
+        const std::int64_t start = 20 * step, arrival = start + (rank == lateRank ? 12 : 10);
+        host(rank, fmt::format("ProfilerStep#{}", 10 + step), start, start + 20);
+        device(rank, "gemm", start, arrival);
+        device(rank, "ncclDevKernel_AllReduce_Sum", arrival, start + 20,
+               numbered ? NewSpan{.communicator = 1, .sequence = step, .bytes = 6'000'000} : NewSpan{});
+      }
+    }
+  }
+
+  RunReader analyzed(const TraceRules& rules = {}) {
+    analyzeTrace(writer, rules);
+    writer.finish(RunState::Finished);
+    return RunReader(writer.path());
+  }
+
+  Scratch folder;
+  RunWriter writer{folder / "a.weft", {.origin = RunOrigin::Imported}, WriteMode::Bulk};
+  std::map<int, std::int64_t> clockAheadMs;
+
+private:
+  void add(int rank, TrackKind kind, std::string_view name, std::string_view category, std::int64_t start,
+           std::int64_t end, NewSpan span) {
+    TrackId& track = tracks_[{rank, kind}];
+    if (track == TrackId{}) track = writer.addTrack(rank, kind, "track", fmt::format("host{}", rank));
+    span.track = track;
+    span.name = writer.intern(name);
+    span.category = writer.intern(category);
+    span.startNs = (start + clockAheadMs[rank]) * kMs;
+    span.durNs = (end - start) * kMs;
+    writer.addSpan(span);
+  }
+
+  std::map<std::pair<int, TrackKind>, TrackId> tracks_;
+};
+
+/// The rows of a query, as "a b; c d".
+QString rowsOf(const RunReader& run, std::string_view sql) {
+  QStringList rows;
+  for (const std::vector<SqlValue>& row : run.query(sql).rows) {
+    QStringList values;
+    for (const SqlValue& value : row) {
+      if (const auto* text = std::get_if<std::string>(&value)) values << QString::fromStdString(*text);
+      if (const auto* number = std::get_if<std::int64_t>(&value)) values << QString::number(*number);
+      if (const auto* number = std::get_if<double>(&value)) values << QString::number(*number);
+      if (std::holds_alternative<std::monostate>(value)) values << "-";
+    }
+    rows << values.join(' ');
+  }
+  return rows.join("; ");
+}
+
+constexpr std::string_view kIdle = "SELECT start_ns / 1e6, dur_ns / 1e6, cause FROM idle ORDER BY start_ns";
+
+}  // namespace
+
+class TraceAnalysisTest : public QObject {
+  Q_OBJECT
+private slots:
+  void countsOverlappingWorkOnce() {
+    TraceMaker trace;
+    trace.device(3, "a", 0, 10);
+    trace.device(3, "a", 5, 20);
+    trace.device(3, "ncclKernel_AllReduce", 15, 35);
+    trace.device(3, "Memcpy HtoD", 30, 40, {}, "memcpy");
+    trace.device(3, "Stream Sync", 40, 90, {}, "cuda_sync");
+    trace.device(3, "b", 50, 60);
+    const RunReader run = trace.analyzed();
+    QCOMPARE(rowsOf(run,
+                    "SELECT rank, span_ns / 1e6, compute_ns / 1e6, idle_ns / 1e6, non_compute_ns / 1e6, "
+                    "exposed_ns / 1e6 FROM device_totals"),
+             "3 60 30 10 20 15");
+    QCOMPARE(rowsOf(run, "SELECT count, total_ns / 1e6, min_ns / 1e6 FROM kernels WHERE name = 'a'"),
+             "2 25 10");
+    QCOMPARE(rowsOf(run, kIdle), "20 10 transfer; 40 10 unknown");
+    const Summary summary = summarize(run);
+    QVERIFY(summary.perRank.size() == 1 && summary.perRank[0].rank == 3 &&
+            summary.perRank[0].commOverlap == 0.25);
+    QVERIFY(!summary.stepNs && !summary.stragglerSlowdown && summary.info.warnings.size() == 1);
+    QCOMPARE(*summary.idleFraction, 20.0 / 60);
+  }
+
+  void letsRulesSayWhatCommunicates() {
+    TraceMaker trace;
+    trace.device(0, "void deep_ep::dispatch", 0, 1);
+    trace.device(0, "my_exchange", 1, 2);
+    trace.device(0, "nccl_like_compute", 2, 3);
+    TraceRules rules;
+    rules.communication.insert(rules.communication.end(), {"my_*", "!nccl_like*"});
+    QCOMPARE(rowsOf(trace.analyzed(rules), "SELECT role FROM kernels ORDER BY name"),
+             "communication; compute; communication");
+  }
+
+  void explainsGapsByLaunchesAndTheLoader() {
+    TraceMaker trace;
+    trace.host(0, "ProfilerStep#7", 0, 50);
+    trace.host(0, "enumerate(DataLoader)#_next", 0, 8);
+    for (const std::int64_t time : {9, 29, 31})
+      trace.host(0, "cudaLaunchKernel", time, time + 1, {.correlation = time});
+    trace.device(0, "a", 10, 20, {.correlation = 9});
+    trace.device(0, "b", 30, 40, {.correlation = 29});
+    trace.device(0, "c", 45, 70, {.correlation = 31});
+    const RunReader run = trace.analyzed();
+    QCOMPARE(rowsOf(run, "SELECT step, start_ns, end_ns / 1e6, loss, tokens FROM steps"), "7 0 70 - -");
+    QCOMPARE(rowsOf(run, kIdle), "0 8 data_loading; 8 2 host; 20 10 host; 40 5 unknown");
+    QVERIFY(!summarize(run).perRank.at(0).commOverlap);
+  }
+
+  void removesClockOffsetsAndKeepsLateness_data() {
+    QTest::addColumn<bool>("numbered");
+    QTest::newRow("by sequence number") << true;
+    QTest::newRow("by order") << false;
+  }
+  void removesClockOffsetsAndKeepsLateness() {
+    QFETCH(bool, numbered);
+    TraceMaker trace;
+    trace.clockAheadMs = {{2, 3000}, {5, -7000}};
+    trace.addDataParallelSteps({0, 2, 5}, 5, numbered);
+    trace.writer.addCounter({"memory", 2, -1, 3001 * kMs, 1});
+    if (numbered) trace.writer.addCommunicator({1, "world", 3, {0, 2, 5}});
+    const RunReader run = trace.analyzed();
+    QCOMPARE(rowsOf(run, "SELECT offset_ns / 1e6 FROM hosts ORDER BY name"), "0; -3000; 7000");
+    QCOMPARE(
+        rowsOf(run, "SELECT DISTINCT min(start_ns), time_ns / 1e6 FROM spans, counters GROUP BY spans.rank"),
+        "0 1");
+    QVERIFY(run.info().startNs == 0 && run.info().endNs == 100 * kMs);
+    QCOMPARE(
+        rowsOf(run,
+               "SELECT rank, wait_ns / 1e6, transfer_ns / 1e6, last_rank FROM collectives WHERE step = 12"),
+        "0 2 8 5; 2 2 8 5; 5 0 8 5");
+    QCOMPARE(
+        rowsOf(run,
+               "SELECT cause, peer, dur_ns / 1e6 FROM idle WHERE step = 12 AND rank = 2 ORDER BY start_ns"),
+        "slower_rank 5 2; transfer - 8");
+    QCOMPARE(
+        rowsOf(run, "SELECT rank, dur_ns / 1e6 FROM critical_path WHERE step = 12 AND activity = 'compute'"),
+        "5 12");
+    const Summary summary = summarize(run);
+    QCOMPARE(*summary.stragglerSlowdown, 20 / (8 + 32.0 / 3));
+    QVERIFY(summary.stragglers->cause == "rank" && summary.stragglers->rank == 5 &&
+            summary.info.warnings.empty());
+    QVERIFY(std::ranges::count(summary.findings, std::vector{5}, &Finding::ranks) == 1);
+    if (!numbered) return;
+    QCOMPARE(summary.collectives.at(0).busBytesPerS.value(), 1e9);
+    QCOMPARE(rowsOf(run, "SELECT src_rank, dst_rank, bytes FROM transfers WHERE step = 12 ORDER BY 1"),
+             "0 2 8000000; 2 5 8000000; 5 0 8000000");
+  }
+
+  void withholdsVerdictsWithNothingToAlignOn() {
+    TraceMaker trace;
+    trace.writer.setWorldSize(128);
+    trace.clockAheadMs = {{1, 3000}};
+    trace.addDataParallelSteps({0, 1}, 1, false);
+    const RunReader run = trace.analyzed();
+    const Summary summary = summarize(run);
+    QVERIFY(summary.info.warnings.at(0).find("unaligned") != std::string::npos);
+    QVERIFY(!summary.stragglerSlowdown && summary.stepNs == 20 * kMs);
+    QCOMPARE(rowsOf(run, "SELECT DISTINCT cause, peer FROM idle"), "transfer -");
+    QCOMPARE(rowsOf(run, "SELECT uncertainty_ns FROM hosts WHERE name = 'host1'"), "-");
+  }
+
+  void doesNotMatchByOrderWhatCannotBelongTogether() {
+    TraceMaker trace;
+    for (std::int64_t index = 0; index < 6; ++index) {
+      trace.device(0, "ncclKernel_AllReduce", 100 * index, 100 * index + 1);
+      trace.device(1, "ncclKernel_AllReduce", 70 * index + 9, 70 * index + 10);
+    }
+    QCOMPARE(rowsOf(trace.analyzed(), "SELECT count(*), count(wait_ns) FROM collectives"), "12 0");
+  }
+
+  void matchesSendsWithReceives() {
+    TraceMaker trace;
+    trace.device(0, "gemm", 0, 10);
+    trace.device(0, "ncclKernel_SendRecv", 10, 12,
+                 {.traffic = trace.writer.intern("send"), .peer = 1, .bytes = 64});
+    trace.device(1, "ncclKernel_SendRecv", 0, 12,
+                 {.traffic = trace.writer.intern("recv"), .peer = 0, .bytes = 64});
+    const RunReader run = trace.analyzed();
+    QCOMPARE(rowsOf(run, "SELECT cause, peer, dur_ns / 1e6 FROM idle WHERE rank = 1 ORDER BY start_ns"),
+             "slower_rank 0 10; transfer - 2");
+    QCOMPARE(rowsOf(run, "SELECT kind, src_rank, dst_rank, bytes FROM transfers"), "send 0 1 64");
+  }
+
+  void usesOperatorsWhereThereIsNoDevice() {
+    TraceMaker trace;
+    trace.host(0, "aten::linear", 0, 10);
+    trace.host(0, "aten::mm", 1, 9);
+    trace.host(0, "gloo:all_reduce", 12, 20, {}, "user_annotation");
+    QCOMPARE(rowsOf(trace.analyzed(), kIdle), "10 2 host; 12 8 transfer");
+  }
+
+  void acceptsATraceWithNoWork() {
+    TraceMaker empty, marked;
+    QCOMPARE(summarize(empty.analyzed()).steps, 0);
+    marked.host(0, "step", 0, 10, {.step = 4}, "step");
+    const Summary summary = summarize(marked.analyzed());
+    QVERIFY(summary.stepNs == 10 * kMs && !summary.idleFraction && summary.findings.empty());
+  }
+
+  void comparesKernels() {
+    TraceMaker before, after;
+    before.addDataParallelSteps({0, 1}, 1, true);
+    after.addDataParallelSteps({0, 1}, -1, true);
+    const Comparison comparison = compareRuns(before.analyzed(), after.analyzed());
+    QVERIFY(comparison.verdict == Verdict::WithinNoise && comparison.warnings.empty());
+    const KernelChange& gemm = comparison.kernels.at(0);
+    QVERIFY(gemm.name == "gemm" && gemm.beforeNs == 11 * kMs && gemm.afterNs == 10 * kMs);
+  }
+
+  void keepsArgumentsFlowsAndInstants() {
+    TraceMaker trace;
+    RunWriter& writer = trace.writer;
+    const TrackId track = writer.addTrack(0, TrackKind::Thread, "thread", "", {.pid = 7, .tid = 8});
+    const SpanRef first =
+        writer.addSpan({.track = track, .durNs = 5, .arguments = writer.addArguments(R"({"n":3})")});
+    writer.addFlow(first, writer.addSpan({.track = track, .startNs = 9, .instant = true}),
+                   writer.intern("then"));
+    const RunReader run = trace.analyzed();
+    QCOMPARE(rowsOf(run,
+                    "SELECT f.name, a.args ->> 'n', a.instant, b.instant FROM flows f "
+                    "JOIN spans a ON a.id = from_span JOIN spans b ON b.id = to_span"),
+             "then 3 0 1");
+    QCOMPARE(rowsOf(run, "SELECT pid, tid, device FROM tracks"), "7 8 -");
+    QVERIFY(run.spanAt(track, 0, 1)->arguments == R"({"n":3})");
+  }
+};
+
+QTEST_APPLESS_MAIN(TraceAnalysisTest)
+#include "trace_analysis_test.moc"
