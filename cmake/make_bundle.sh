@@ -16,7 +16,7 @@ wheels=$(dirname "$(setting WEFT_TORCH_ROOT)")
 bundle=$out/weft
 if [[ -e $bundle && ! -d $bundle/libexec ]]; then fail "$bundle exists and is not a bundle. Choose another folder."; fi
 rm -rf "$bundle"
-mkdir -p "$bundle"/{bin,libexec,lib,licenses,examples}
+mkdir -p "$bundle"/{bin,libexec,lib,include,licenses,examples}
 
 # copy_program FILE COPY: leaves out its symbols, and makes it look for libraries in the bundle.
 copy_program() {
@@ -42,10 +42,13 @@ copy_libraries() {
 
 copy_program "$build/bin/weft" "$bundle/bin/weft"
 copy_program "$build/bin/weft-worker" "$bundle/libexec/weft-worker"
+copy_program "$build/lib/libweft_capture.so" "$bundle/lib/libweft_capture.so"
+cp profiler/capture/weft_capture.h "$bundle/include"
 copy_libraries "$build/bin/weft"
 copy_libraries "$build/bin/weft-worker"
 sed "s/@TORCH_VERSION@/$torch_version/" resources/bundle/weft-worker >"$bundle/bin/weft-worker"
 cp tests/gpu/run "$bundle/check-gpu"
+cp tests/gpu/recorded_job.py "$bundle/examples"
 chmod +x "$bundle"/bin/* "$bundle"/libexec/* "$bundle/check-gpu"
 
 cp resources/examples/stamps.toml "$bundle/examples"

@@ -21,6 +21,7 @@ struct Usage {
   std::string name, summary;
   std::vector<Argument> arguments;
   std::string details;  ///< Follows the arguments in the help, and ends with examples.
+  std::vector<std::string>* afterDashes = nullptr;  ///< If set, takes all that follows `--`, untouched.
 };
 
 /// A subcommand of `weft`. Only main.cpp knows the library that parses them, which is slow to compile.
@@ -30,6 +31,8 @@ public:
   virtual Usage usage() = 0;
   /// Throws std::invalid_argument for bad usage or input, and any other exception if the work fails.
   virtual void run() = 0;
+  /// After run() has returned.
+  virtual int exitStatus() const { return 0; }
 };
 
 std::unique_ptr<Command> trainCommand();
@@ -37,6 +40,8 @@ std::unique_ptr<Command> checkCommand();
 std::unique_ptr<Command> verifyCommand();
 std::unique_ptr<Command> trialCommand();
 std::unique_ptr<Command> importCommand();
+std::unique_ptr<Command> recordCommand();
+std::unique_ptr<Command> captureCommand();
 std::unique_ptr<Command> summaryCommand();
 std::unique_ptr<Command> diffCommand();
 std::unique_ptr<Command> queryCommand();

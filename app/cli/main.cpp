@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <array>
 #include <type_traits>
 
@@ -26,16 +27,26 @@ void addArgument(CLI::App& parser, const Argument& argument) {
 
 int run(int argc, char** argv) {
   const std::array commands{trainCommand(),  checkCommand(),   verifyCommand(), trialCommand(),
-                            importCommand(), summaryCommand(), diffCommand(),   queryCommand(),
-                            reportCommand(), guiCommand()};
+                            recordCommand(), captureCommand(), importCommand(), summaryCommand(),
+                            diffCommand(),   queryCommand(),   reportCommand(), guiCommand()};
   CLI::App parser("Weft trains multimodal language models and shows where every rank's time goes.", "weft");
   parser.set_version_flag("--version", "weft " WEFT_VERSION, "Print the version and exit");
   parser.require_subcommand(0, 1);
+  int status = 0;
   for (const auto& command : commands) {
     const Usage usage = command->usage();
     CLI::App* subcommand = parser.add_subcommand(usage.name, usage.summary)->group("Commands");
-    subcommand->footer(usage.details)->callback([&command] { command->run(); });
+    subcommand->footer(usage.details)->callback([&command, &status] {
+      command->run();
+      status = command->exitStatus();
+    });
     for (const Argument& argument : usage.arguments) addArgument(*subcommand, argument);
+    // The parser would split a word like [a,b].
+    if (usage.afterDashes != nullptr && argc > 1 && usage.name == argv[1]) {
+      char** const dashes = std::find(argv + 1, argv + argc, std::string_view("--"));
+      if (dashes != argv + argc) usage.afterDashes->assign(dashes + 1, argv + argc);
+      argc = static_cast<int>(dashes - argv);
+    }
   }
   parser.footer(R"(Examples:
   weft train job.toml --set layout.pp=2 -o run.weft
@@ -59,7 +70,7 @@ int run(int argc, char** argv) {
     return kBadInput;
   }
   flushResults();
-  return 0;
+  return status;
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include <iostream>
 #include <optional>
 
-#include "profiler/capture/spool_observer.h"
+#include "app/worker/worker_observer.h"
 #include "profiler/session/worker_protocol.h"
 
 namespace weft {
@@ -47,12 +47,14 @@ void workerMain(int argc, char** argv, const EncoderKinds& kinds, const TrainFun
   // What a worker printed just before it crashed must reach the log.
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
 
-  std::optional<SpoolObserver> observer;
+  std::optional<WorkerObserver> observer;
   const auto report = [&](WorkerStatus status, const char* message) {
-    if (observer)
+    if (observer) {
       observer->log(LogLevel::Error, message);
-    else
+      observer->finish();
+    } else {
       std::cerr << message << '\n';
+    }
     return status;
   };
   try {
@@ -64,7 +66,10 @@ void workerMain(int argc, char** argv, const EncoderKinds& kinds, const TrainFun
                               .resume = arguments.resume,
                               .firstGradients = arguments.firstGradients,
                               .stopRequested = &stopRequested};
-    const TrainingEnd end = train(readJob(arguments.job, {}, kinds), options, *observer);
+    const Job job = readJob(arguments.job, {}, kinds);
+    observer->captureDevice(job);
+    const TrainingEnd end = train(job, options, *observer);
+    observer->finish();
     endProcess(end == TrainingEnd::Finished ? WorkerStatus::Finished : WorkerStatus::Stopped);
   } catch (const PeerError& error) {
     endProcess(report(WorkerStatus::LostPeer, error.what()));

@@ -1,1 +1,1 @@
-weft_library(capture PUBLIC Weft::spool)
+weft_library(capture PUBLIC Weft::spool PRIVATE ${CMAKE_DL_LIBS})

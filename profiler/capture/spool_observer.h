@@ -8,7 +8,7 @@ namespace weft {
 
 /// Records what one rank reports into a new spool in `folder`, for a Collector to read. Once it is
 /// constructed nothing throws or waits for a reader: with the disk full, records are dropped and counted.
-class SpoolObserver final : public Observer {
+class SpoolObserver : public Observer {
 public:
   /// Creates `folder` if need be. Throws std::runtime_error if the spool cannot be made.
   SpoolObserver(const std::filesystem::path& folder, int rank);

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "profiler/analysis/job_settings.h"
+#include "profiler/capture/capture_settings.h"
 
 namespace weft {
 namespace {
@@ -17,6 +18,8 @@ constexpr auto kCollectionInterval = 200ms;
 /// A victim can end before the rank that failed; this is how long to wait for that one.
 constexpr auto kWaitForCulprit = 3s;
 constexpr std::size_t kStepsAveraged = 10, kWarningsKept = 20;
+/// Device records may come faster than they are stored, and the workers must still be looked after.
+constexpr int kCapturePasses = 4;
 
 RunDescription describeRun(const JobSource& source, const SessionOptions& options) {
   // The user's job: a private checkpoint folder is no setting, and must not show as a change between runs.
@@ -32,19 +35,13 @@ RunDescription describeRun(const JobSource& source, const SessionOptions& option
   return run;
 }
 
-const fs::path& makeRoomForRunFile(const SessionOptions& options) {
-  fs::create_directories(fs::absolute(options.runFile).parent_path());
-  if (options.overwrite)
-    for (const char* suffix : {"", "-wal", "-shm"}) fs::remove(options.runFile.string() + suffix);
-  return options.runFile;
-}
-
 }  // namespace
 
 LiveRun::LiveRun(const JobSource& source, const CheckedJob& checked, const SessionOptions& options)
     : checkpointDir_(checked.job.checkpoint.dir),
-      writer_(makeRoomForRunFile(options), describeRun(source, options)),
-      collector_(folder_.path() / "spools", writer_) {
+      writer_(makeRoomForRunFile(options.runFile, options.overwrite), describeRun(source, options)),
+      collector_(folder_.path() / "spools", writer_),
+      captured_(folder_.path() / "spools" / capture::kFolderName, writer_, CaptureRole::Detail) {
   status_.state = SessionState::Running;
   status_.hasRunFile = true;
   status_.ranks = checked.job.layout.ranks();
@@ -55,6 +52,7 @@ LiveRun::LiveRun(const JobSource& source, const CheckedJob& checked, const Sessi
   try {
     for (const std::string& warning : checked.warnings) collector_.log(-1, LogLevel::Warning, warning);
     writer_.setMetadata("resolved_job", toToml(checked.job));
+    writer_.setMetadata(capture::kFolderKey, (folder_.path() / "spools" / capture::kFolderName).string());
     if (checked.resume) {
       status_.checkpoint = checked.resume->folder;
       writer_.setMetadata("resumed_from", status_.checkpoint.string());
@@ -113,6 +111,7 @@ void LiveRun::collect() {
     for (int rank = 0; rank < std::ssize(outputs_); ++rank)
       for (const std::string& line : outputs_[rank].takeLines(!workers_))
         collector_.log(rank, LogLevel::Info, line);
+    for (int pass = 0; pass < kCapturePasses && captured_.poll();) ++pass;
     take(collector_.poll());
   } catch (const std::exception& error) {
     // The run file is lost from here on, but the training need not be: stop with a checkpoint.
@@ -122,6 +121,8 @@ void LiveRun::collect() {
 }
 
 void LiveRun::take(const Collector::News& news) {
+  for (std::string& warning : captured_.takeWarnings())
+    if (status_.warnings.size() < kWarningsKept) status_.warnings.push_back(std::move(warning));
   for (const LogRow& log : news.logs)
     if (log.level == "warning" && status_.warnings.size() < kWarningsKept &&
         std::ranges::count(status_.warnings, log.message) == 0)
@@ -205,6 +206,7 @@ void LiveRun::finish(SessionState state, const std::string& message) {
   const RunState ending = state == SessionState::Finished ? RunState::Finished : RunState::Stopped;
   try {
     collector_.log(-1, failed ? LogLevel::Error : LogLevel::Info, message);
+    captured_.finish();
     take(collector_.finish(failed ? RunState::Failed : ending,
                            state == SessionState::Finished ? "" : message));
   } catch (const std::exception& error) {

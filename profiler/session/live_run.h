@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profiler/analysis/collector.h"
+#include "profiler/collect/capture_collector.h"
 #include "profiler/session/blame.h"
 #include "profiler/session/output_tail.h"
 #include "profiler/session/preflight.h"
@@ -42,6 +43,7 @@ private:
   TemporaryFolder folder_;
   RunWriter writer_;
   Collector collector_;
+  CaptureCollector captured_;
   std::vector<OutputTail> outputs_;
   std::unique_ptr<Workers> workers_;  ///< After the files, so that the workers die before those go.
 

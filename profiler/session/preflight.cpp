@@ -35,15 +35,10 @@ void checkWritable(const fs::path& folder, const std::string& purpose) {
 }
 
 void checkRunFile(const SessionOptions& options, const JobSource& source) {
-  const fs::path& file = options.runFile;
   std::error_code ignored;
-  if (!file.has_filename() || (fs::exists(file, ignored) && !fs::is_regular_file(file, ignored)))
-    refuse("{} is a folder or a device. Name a run file, such as run.weft.", file.string());
-  if (fs::equivalent(file, source.file, ignored))
-    refuse("{} is the job file itself. Name a run file, such as run.weft.", file.string());
-  if (isPresent(file) && !options.overwrite)
-    refuse("{} already exists. Choose another name, or replace it with --overwrite.", file.string());
-  checkWritable(fs::absolute(file).parent_path(), file.string());
+  if (fs::equivalent(options.runFile, source.file, ignored))
+    refuse("{} is the job file itself. Name a run file, such as run.weft.", options.runFile.string());
+  weft::checkRunFile(options.runFile, options.overwrite);
 }
 
 fs::path findWorker(const fs::path& chosen) {
@@ -64,6 +59,22 @@ fs::path findWorker(const fs::path& chosen) {
 }
 
 }  // namespace
+
+void checkRunFile(const fs::path& file, bool overwrite) {
+  std::error_code ignored;
+  if (!file.has_filename() || (fs::exists(file, ignored) && !fs::is_regular_file(file, ignored)))
+    refuse("{} is a folder or a device. Name a run file, such as run.weft.", file.string());
+  if (isPresent(file) && !overwrite)
+    refuse("{} already exists. Choose another name, or replace it with --overwrite.", file.string());
+  checkWritable(fs::absolute(file).parent_path(), file.string());
+}
+
+const fs::path& makeRoomForRunFile(const fs::path& file, bool overwrite) {
+  fs::create_directories(fs::absolute(file).parent_path());
+  if (overwrite)
+    for (const char* suffix : {"", "-wal", "-shm"}) fs::remove(file.string() + suffix);
+  return file;
+}
 
 std::optional<CheckpointInfo> latestCheckpointIn(const fs::path& folder) {
   try {

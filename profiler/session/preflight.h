@@ -19,6 +19,11 @@ struct CheckedJob {
   std::int64_t firstStep() const { return resume ? resume->nextStep : 0; }
 };
 
+/// Throws std::invalid_argument unless a run file can be written there.
+void checkRunFile(const std::filesystem::path& file, bool overwrite);
+/// Creates its folder and removes what it replaces. Returns `file`.
+const std::filesystem::path& makeRoomForRunFile(const std::filesystem::path& file, bool overwrite);
+
 std::optional<CheckpointInfo> latestCheckpointIn(const std::filesystem::path& folder);
 
 /// Opens the job's data. What the Dataset says about bad media or its cache goes to `warnings`, and the rest

@@ -94,8 +94,8 @@ bool SpoolReader::poll(const Handler& onRecord, std::uint64_t maxChunks) {
   if (!header) return false;
   dropped_ = header->dropped;
 
-  for (std::uint64_t taken = 0; chunks_ < header->chunks && !ended_; ++chunks_, ++taken) {
-    if (taken == maxChunks) return true;
+  for (std::uint64_t taken = 0; chunks_ < header->chunks && !ended_ && taken < maxChunks;
+       ++chunks_, ++taken) {
     const std::uint64_t start = spool::kHeaderBytes + chunks_ * spool::kChunkBytes;
     const std::string bytes = file.read(start, 64);
     const std::size_t size = soundSize(bytes);
@@ -113,7 +113,7 @@ bool SpoolReader::poll(const Handler& onRecord, std::uint64_t maxChunks) {
     if (!cursor.damaged) cursor = {start + size, start + spool::kChunkBytes};
   }
   for (auto& [stream, cursor] : cursors_) drain(file, cursor, stream, onRecord);
-  return false;
+  return chunks_ < header->chunks && !ended_;
 }
 
 void SpoolReader::markDamaged(Cursor& cursor) {

@@ -31,4 +31,9 @@ message=$(WEFT_TORCH_ROOT=$work "$bundle/bin/weft-worker" 2>&1 || true)
 [[ $message == *"There is no torch in $work"* ]] || { echo "FAILED: without torch it says: $message" && exit 1; }
 
 "$bundle/bin/weft" train "$bundle/examples/stamps.toml" --set train.steps=2 -o "$work/run.weft"
+"$bundle/bin/weft" record -o "$work/recorded.weft" -- python3 -c \
+  'import ctypes, os; ctypes.CDLL(os.environ["WEFT_CAPTURE_LIBRARY"]).weftMark(b"bundled")'
+[[ $("$bundle/bin/weft" query "$work/recorded.weft" 'SELECT name FROM spans') == *bundled ]]
+# The rest of torch's wheel is needed only now, to run Python.
+PYTHONPATH=$PYTHONPATH:$(dirname "$2")
 if [[ -n ${WEFT_FULL_TESTS:-} ]]; then "$bundle/check-gpu" --device cpu; fi

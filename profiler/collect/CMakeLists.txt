@@ -1,0 +1,1 @@
+weft_library(collect PUBLIC Weft::run PRIVATE Weft::capture)
