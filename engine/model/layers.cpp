@@ -39,9 +39,10 @@ LayerNorm::LayerNorm(const WeightScope& scope, std::int64_t width)
     : scale(scope.declare("weight", {width}, kOnes)), bias(scope.declare("bias", {width}, kZeros)) {}
 
 Tensor LayerNorm::operator()(const Tensor& input) const {
-  // A CPU sums these gradients in the weights' own type, and bf16 is too coarse for a sum over many rows.
+  // A CPU sums the weights' gradients in the input's type, and bf16 is too coarse for a sum over many rows.
   const at::ScalarType type = input.is_cpu() ? at::kFloat : input.scalar_type();
-  return at::layer_norm(input, {input.size(-1)}, scale.tracked().to(type), bias.tracked().to(type));
+  return at::layer_norm(input.to(type), {input.size(-1)}, scale.tracked().to(type), bias.tracked().to(type))
+      .to(input.scalar_type());
 }
 
 GatedMlp::GatedMlp(WeightStore& store, const std::string& prefix)
