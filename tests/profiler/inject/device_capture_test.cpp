@@ -131,6 +131,22 @@ private slots:
              "world 0 6; world 1 4");
   }
 
+  void theAnalysisMeetsEachOperationOnce_data() {
+    QTest::addColumn<QByteArray>("cupti");
+    QTest::newRow("with kernels") << QByteArray();
+    QTest::newRow("without") << QByteArray("taken");
+  }
+  void theAnalysisMeetsEachOperationOnce() {
+    QFETCH(QByteArray, cupti);
+    const RecordedRun run;
+    qputenv("STAND_IN_CUPTI", cupti);
+    run.record(twoRanks("nccl"));
+    QCOMPARE(run.rows("SELECT step FROM steps"), "0; 1; 2");
+    QCOMPARE(run.rows("SELECT kind || ' ' || sum(bytes) FROM transfers WHERE src_rank = 4 AND dst_rank = 6 "
+                      "GROUP BY kind"),
+             "all_gather 1536; all_reduce 6000; send 1200");
+  }
+
   void withoutCuptiNcclIsTimedByItsChannels() {
     const RecordedRun run;
     qputenv("STAND_IN_CUPTI", "taken");
