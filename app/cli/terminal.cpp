@@ -11,35 +11,13 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "profiler/analysis/utf8_character.h"
+
 namespace weft {
 namespace {
 
 constexpr std::chrono::seconds kPlainLineInterval{2};
 constexpr std::string_view kEraseLine = "\r\x1b[K";
-
-bool isContinuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
-
-struct Character {
-  std::string_view bytes;
-  char32_t code = 0;
-  bool valid = true;
-
-  bool isControl() const { return code < 0x20 || (code >= 0x7F && code < 0xA0); }
-};
-
-/// A byte that starts no well-formed UTF-8 sequence is an invalid character of its own.
-Character firstCharacter(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const Character single{text.substr(0, 1), lead, lead < 0x80};
-  if (lead < 0xC2 || lead > 0xF4) return single;
-  const std::size_t size = 2 + static_cast<int>(lead >= 0xE0) + static_cast<int>(lead >= 0xF0);
-  if (text.size() < size || !std::ranges::all_of(text.substr(1, size - 1), isContinuation)) return single;
-  char32_t code = lead & (0x7F >> size);
-  for (const char byte : text.substr(1, size - 1)) code = code << 6 | (byte & 0x3F);
-  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
-  if (overlong || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) return single;
-  return {text.substr(0, size), code};
-}
 
 /// Replaces each invalid or control character with what `spell` returns for it.
 template <typename Spell>

@@ -3,34 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "profiler/analysis/utf8_character.h"
+
 namespace weft {
 namespace {
 
-constexpr char32_t kBroken = 0xfffd;
-
-struct Character {
-  char32_t code = kBroken;
-  std::size_t bytes = 1;
-};
-
-Character firstCharacter(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return {lead, 1};
-  if (lead < 0xc2 || lead > 0xf4) return {};
-  const std::size_t bytes = 2 + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
-  if (text.size() < bytes) return {};
-  char32_t code = lead & (0xffU >> (bytes + 1));
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xc0) != 0x80) return {};
-    code = code << 6 | (next & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> kSmallest{0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  if (code < kSmallest.at(bytes) || code > 0x10ffff || surrogate) return {};
-  return {code, bytes};
-}
-
-float characterWidth(char32_t code, Weight weight) {
+float characterWidth(const Character& character, Weight weight) {
   // Hundredths of an em, from the space to the tilde.
   static constexpr std::array<std::uint8_t, 95> kAscii{
       32, 40, 46, 84, 64, 95, 78, 27, 39,  39, 50, 84, 32, 36, 32, 34, 64, 64, 64, 64, 64, 64, 64, 64,
@@ -38,7 +16,8 @@ float characterWidth(char32_t code, Weight weight) {
       60, 79, 69, 63, 61, 73, 68, 99, 69,  61, 69, 39, 34, 39, 84, 50, 50, 61, 63, 55, 63, 62, 35, 63,
       63, 28, 28, 58, 28, 97, 63, 61, 63,  63, 41, 52, 39, 63, 59, 82, 59, 59, 52, 64, 34, 64, 84};
   constexpr char32_t kEndOfAlphabets = 0x2000;
-  float ems = code < kEndOfAlphabets ? 0.7F : 1.0F;
+  const char32_t code = character.code;
+  float ems = character.valid && code < kEndOfAlphabets ? 0.7F : 1.0F;
   if (code >= ' ' && code <= '~') ems = static_cast<float>(kAscii.at(code - ' ')) / 100;
   return ems * kFontPixels * (weight == Weight::Bold ? 1.14F : 1.0F);
 }
@@ -48,9 +27,9 @@ std::size_t fittingBytes(std::string_view text, float width, Weight weight) {
   std::size_t used = 0;
   while (used < text.size()) {
     const Character next = firstCharacter(text.substr(used));
-    width -= characterWidth(next.code, weight);
+    width -= characterWidth(next, weight);
     if (width < -0.01F) break;
-    used += next.bytes;
+    used += next.bytes.size();
   }
   return used;
 }
@@ -60,12 +39,11 @@ std::size_t fittingBytes(std::string_view text, float width, Weight weight) {
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const auto [code, bytes] = firstCharacter(text);
-    const bool control = (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7f && code < 0xa0);
-    const bool bannedInXml = code == 0xfffe || code == 0xffff;
-    if (code != '\r')
-      result += control || bannedInXml || code == kBroken ? "\xef\xbf\xbd" : text.substr(0, bytes);
-    text.remove_prefix(bytes);
+    const Character next = firstCharacter(text);
+    const bool control = next.isControl() && next.code != '\n' && next.code != '\t';
+    const bool bannedInXml = next.code == 0xfffe || next.code == 0xffff;
+    if (next.code != '\r') result += control || bannedInXml || !next.valid ? "\xef\xbf\xbd" : next.bytes;
+    text.remove_prefix(next.bytes.size());
   }
   return result;
 }
@@ -74,8 +52,8 @@ float textWidth(std::string_view text, Weight weight) {
   float width = 0;
   while (!text.empty()) {
     const Character next = firstCharacter(text);
-    width += characterWidth(next.code, weight);
-    text.remove_prefix(next.bytes);
+    width += characterWidth(next, weight);
+    text.remove_prefix(next.bytes.size());
   }
   return width;
 }
@@ -91,7 +69,7 @@ std::string elided(std::string_view text, float width, Weight weight) {
 std::vector<std::string> wrapped(std::string_view text, float width, Weight weight) {
   std::vector<std::string> lines;
   while (!text.empty()) {
-    std::size_t length = std::max(fittingBytes(text, width, weight), firstCharacter(text).bytes);
+    std::size_t length = std::max(fittingBytes(text, width, weight), firstCharacter(text).bytes.size());
     std::size_t cut = text.substr(0, length + 1).find('\n');
     if (cut == std::string_view::npos && length < text.size()) cut = text.rfind(' ', length);
     const bool atSeparator = cut != std::string_view::npos;

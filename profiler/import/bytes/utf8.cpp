@@ -1,23 +1,14 @@
 #include "profiler/import/bytes/utf8.h"
 
+#include "profiler/analysis/utf8_character.h"
+
 namespace weft {
 namespace {
 
 /// 0 unless `bytes` starts with a character in its shortest form.
 std::size_t characterLength(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return lead == 0 ? 0 : 1;
-  const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || bytes.size() < length) return 0;
-  char32_t character = lead & (0xFF >> (length + 1));
-  for (const char next : bytes.substr(1, length - 1)) {
-    if ((next & 0xC0) != 0x80) return 0;
-    character = character << 6 | static_cast<char32_t>(next & 0x3F);
-  }
-  const char32_t least = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0x80;
-  const bool valid = character >= least && character <= 0x10FFFF && !isHighSurrogate(character) &&
-                     !isLowSurrogate(character);
-  return valid ? length : 0;
+  const Character first = firstCharacter(bytes);
+  return first.valid && first.code != 0 ? first.bytes.size() : 0;
 }
 
 }  // namespace
