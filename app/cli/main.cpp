@@ -5,6 +5,7 @@
 
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
+#include "engine/job/spelling.h"
 
 namespace weft {
 namespace {
@@ -25,6 +26,14 @@ void addArgument(CLI::App& parser, const Argument& argument) {
   std::visit(add, argument.target);
 }
 
+void refuseUnknownCommand(const std::string& word, const std::vector<std::string>& names) {
+  if (word.starts_with('-') || std::ranges::count(names, word) > 0) return;
+  const std::string closest = closestWord(word, names);
+  throw std::invalid_argument(
+      "'" + word + "' is not a command. " +
+      (closest.empty() ? "Use " + listWithOr(names) + "." : "Did you mean `weft " + closest + "`?"));
+}
+
 int run(int argc, char** argv) {
   const std::array commands{trainCommand(),  checkCommand(),   verifyCommand(), trialCommand(),
                             recordCommand(), captureCommand(), importCommand(), summaryCommand(),
@@ -33,8 +42,10 @@ int run(int argc, char** argv) {
   parser.set_version_flag("--version", "weft " WEFT_VERSION, "Print the version and exit");
   parser.require_subcommand(0, 1);
   int status = 0;
+  std::vector<std::string> names;
   for (const auto& command : commands) {
     const Usage usage = command->usage();
+    names.emplace_back(usage.name);
     CLI::App* subcommand = parser.add_subcommand(usage.name, usage.summary)->group("Commands");
     subcommand->footer(usage.details)->callback([&command, &status] {
       command->run();
@@ -50,11 +61,13 @@ int run(int argc, char** argv) {
   }
   parser.footer(R"(Examples:
   weft train job.toml --set layout.pp=2 -o run.weft
+  weft import traces/ -o run.weft
   weft summary run.weft
   weft gui run.weft
 
 `weft COMMAND --help` says more. Exit status: 0 success, 1 the work failed, 2 bad usage or input.)");
 
+  if (argc > 1) refuseUnknownCommand(argv[1], names);
   try {
     parser.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -107,8 +107,9 @@ void Database::fail() const {
         name, cause));
   switch (sqlite3_errcode(handle())) {
     case SQLITE_NOTADB:
-      throw std::invalid_argument(
-          fmt::format("'{}' is not a Weft run file: it is no SQLite database.", name));
+      throw std::invalid_argument(fmt::format(
+          "'{}' is not a Weft run file: it is no SQLite database. `weft import` makes one of a trace.",
+          name));
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
       throw std::invalid_argument(

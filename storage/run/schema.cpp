@@ -188,7 +188,9 @@ void checkIsReadable(const std::filesystem::path& path) {
   if (error)
     cause = error.message();
   else if (!std::filesystem::is_regular_file(status))
-    cause = std::filesystem::is_directory(status) ? "it is a folder" : "it is not a regular file";
+    cause = std::filesystem::is_directory(status)
+                ? "it is a folder. `weft import` makes a run file of a folder of traces"
+                : "it is not a regular file";
   else if (access(path.c_str(), R_OK) != 0)
     cause = std::generic_category().message(errno);
   else if (std::filesystem::file_size(path, error) == 0)
@@ -201,7 +203,9 @@ std::int64_t checkedVersion(Database& database, std::int64_t newest) {
   const std::string name = database.path().string();
   if (database.number("PRAGMA application_id") != kRunApplicationId)
     throw std::invalid_argument(
-        fmt::format("'{}' is not a Weft run file: it is an SQLite database of another program.", name));
+        fmt::format("'{}' is not a Weft run file: it is an SQLite database of another program. `weft import` "
+                    "reads those of Nsight Systems.",
+                    name));
   const std::int64_t version = database.number("PRAGMA user_version");
   if (version < 1) database.failAsDamaged("it has no format version");
   if (version > newest)

@@ -64,7 +64,8 @@ private slots:
     const std::string job = job_.file(), typo = job_.path("typo.toml");
     writeFile(typo, readFile(job) + "[layout]\nppp = 2\n");
     QTest::newRow("nothing") << Words{} << "Usage";
-    QTest::newRow("unknown command") << Words{"trane"} << "trane";
+    QTest::newRow("unknown command") << Words{"trane"} << "'trane' is not a command";
+    QTest::newRow("misspelt command") << Words{"sumary"} << "`weft summary`?";
     QTest::newRow("no output") << Words{"train", job} << "--output";
     QTest::newRow("existing output") << train("run.weft") << "--overwrite";
     QTest::newRow("absent job") << Words{"check", "absent.toml"} << "absent.toml";
@@ -75,6 +76,7 @@ private slots:
     QTest::newRow("bad candidate") << Words{"trial", job, "--try", "layout.dp=3", "--worker", standIn_}
                                    << "layout.dp";
     QTest::newRow("not a run") << Words{"summary", job} << "job.toml";
+    QTest::newRow("a trace as a run") << Words{"summary", job} << "weft import";
     QTest::newRow("bad SQL") << Words{"query", run_, "SELECT * FROM absent"} << "absent";
     QTest::newRow("SQL that writes") << Words{"query", run_, "DROP VIEW steps"} << "read";
     QTest::newRow("bad format") << Words{"report", run_, "-o", job_.path("report.docx")} << "html";
