@@ -12,15 +12,17 @@ namespace {
 class Gui final : public Command {
 public:
   Usage usage() override {
-    return {"gui",
-            "Open the workbench",
-            {{"files", &files_, "FILE", "Run files and job files to open"},
-             setArgument(overrides_),
-             {"--start", &start_, "", "Start training the job at once"},
-             {"--runs", &runs_, "FOLDER", "Where new run files go; by default ./weft-runs"},
-             {"--no-opengl", &noOpenGl_, "", "Paint charts without OpenGL"}},
-            R"(Examples:
+    return {
+        "gui",
+        "Open the workbench",
+        {{"files", &files_, "FILE", "Run files and a job to open, and traces or folders of them to import"},
+         setArgument(overrides_),
+         {"--start", &start_, "", "Start training the job at once"},
+         {"--runs", &runs_, "FOLDER", "Where new run files go; by default ./weft-runs"},
+         {"--no-opengl", &noOpenGl_, "", "Paint charts without OpenGL"}},
+        R"(Examples:
   weft gui run.weft
+  weft gui traces/
   weft gui job.toml --set layout.pp=2 --start)"};
   }
 

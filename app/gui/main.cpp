@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "storage/run/run_reader.h"
+#include "views/qt/file_kind.h"
 #include "views/qt/widgets.h"
 #include "views/qt/workbench.h"
 
@@ -22,7 +23,7 @@ std::atomic<int> pendingSignals{0};
 
 struct Request {
   std::optional<JobSource> job;
-  std::vector<std::filesystem::path> runs;
+  std::vector<std::filesystem::path> runs, traces;
   std::filesystem::path runsFolder;
   bool start = false, openGl = true;
 };
@@ -30,8 +31,10 @@ struct Request {
 void addOptions(QCommandLineParser& parser) {
   parser.setApplicationDescription(
       "Weft's workbench: train a job, watch its ranks, edit its layout and relaunch.");
-  parser.addPositionalArgument("FILE", "Run files to show, and at most one job to edit and train.",
-                               "[RUN.weft | JOB]...");
+  parser.addPositionalArgument("FILE",
+                               "Run files to show, traces or folders of them to import as one run, and at "
+                               "most one job to edit and train.",
+                               "[RUN.weft | TRACE | JOB]...");
   parser.addOptions({{"set", "Override a key of the job.", "KEY=VALUE"},
                      {"start", "Start training at once."},
                      {"runs", "Where new run files go. The default is ./weft-runs.", "FOLDER"},
@@ -47,10 +50,10 @@ Request requestOf(const QCommandLineParser& parser) {
   for (const QString& change : parser.values("set")) overrides.push_back(change.toStdString());
   for (const QString& argument : parser.positionalArguments()) {
     const std::filesystem::path file = stdPath(argument);
-    if (looksLikeRunFile(file)) {
-      request.runs.push_back(RunReader(file).path());
-      continue;
-    }
+    const FileKind kind = kindOfFile(file);
+    if (kind == FileKind::Run) request.runs.push_back(RunReader(file).path());
+    if (kind == FileKind::Trace) request.traces.push_back(file);
+    if (kind != FileKind::Job) continue;
     const JobSource job = loadJobSource(file, overrides);
     job.resolve();
     if (request.job)
@@ -87,6 +90,7 @@ int showWindow(const Request& request) {
   window.show();
   if (request.job) window.openJob(*request.job);
   for (const std::filesystem::path& run : request.runs) window.openRun(run);
+  window.openFiles(request.traces);
   if (request.start) window.startJob();
 
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) std::signal(number, [](int) { ++pendingSignals; });

@@ -10,6 +10,8 @@ struct TraceRules {
                                          "msccl*", "hccl*",        "*deep_ep::*",     "gloo:*"};
 };
 
+bool communicates(const std::string& name, const TraceRules& rules);
+
 /// Derives all that a run's spans imply: aligned clocks, steps, matched collectives, idle causes, transfers,
 /// the critical path, kernel statistics and stragglers. Call it once, when all spans are in, and then finish
 /// the writer. A run that already has steps keeps them and their idle causes.

@@ -64,6 +64,8 @@ void FindingsView::render() {
   if (summary_.findings.empty())
     html += QString("<p style='color:%1'>%2</p>")
                 .arg(qtColorOf(Ink::Muted, theme_).name(), richText(noFindingsText(summary_)));
+  for (const std::string& warning : warningsOf(summary_.info))
+    html += tr("<p><b>Note:</b> %1</p>").arg(richText(warning));
   if (html == html_) return;
   html_ = html;
   const int scroll = verticalScrollBar()->value();

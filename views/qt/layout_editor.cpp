@@ -20,7 +20,7 @@ struct KeyGuide {
 };
 
 // Keys that are missing here come last, so the form always has them all.
-constexpr std::array<KeyGuide, 21> kGuide{{
+constexpr std::array<KeyGuide, 22> kGuide{{
     {"LLM grid", "dp", "Data-parallel replicas"},
     {nullptr, "tp", "Tensor-parallel ranks"},
     {nullptr, "pp", "Pipeline stages"},
@@ -33,6 +33,8 @@ constexpr std::array<KeyGuide, 21> kGuide{{
     {nullptr, "encoder.zero", "1 shards the encoders' optimizer state"},
     {nullptr, "encoder.live_units",
      "Multiplexed units that keep their activations; further ones are recomputed"},
+    {nullptr, "encoder.unit_fill",
+     "A multiplexed unit grows while its media tokens fill at most this share of pp sequences"},
     {"Pipeline", "schedule", "The order of forwards and backwards"},
     {nullptr, "chunks", "Model parts on each stage"},
     {nullptr, "stage_layers", "Layers of each part, such as 3,5; empty is even"},

@@ -54,7 +54,8 @@ void RunViews::open(const std::filesystem::path& file) {
   feed_.open(file);
   timeline->setChart(
       file.empty()
-          ? emptyChart("No run yet", "Press Start to train a job, or open a job or a run file with Ctrl+O.")
+          ? emptyChart("No run yet",
+                       "Press Start to train a job, or open a job, a run file or a trace with Ctrl+O.")
           : emptyChart("Opening the run…", ""));
   breakdown->setChart(breakdownChart({}));
   curves->setChart(curvesChart({}));

@@ -4,7 +4,6 @@
 #include <QCloseEvent>
 #include <QComboBox>
 #include <QDockWidget>
-#include <QFile>
 #include <QMessageBox>
 #include <QMimeData>
 #include <QProgressBar>
@@ -15,7 +14,9 @@
 
 #include "views/qt/banner.h"
 #include "views/qt/comparison_view.h"
+#include "views/qt/file_kind.h"
 #include "views/qt/findings_view.h"
+#include "views/qt/import_bar.h"
 #include "views/qt/job_panel.h"
 #include "views/qt/run_views.h"
 #include "views/qt/widgets.h"
@@ -25,23 +26,13 @@
 namespace weft {
 namespace {
 
-/// Raise it when docks are added or renamed, so that older saved arrangements are dropped.
-constexpr int kDockVersion = 1;
 constexpr int kMessageMs = 8000;
 
 }  // namespace
 
-bool looksLikeRunFile(const std::filesystem::path& file) {
-  const QByteArray magic = "SQLite format 3";
-  QFile content(qtPath(file));
-  std::error_code absent;
-  return content.fileName().endsWith(".weft", Qt::CaseInsensitive) ||
-         (is_regular_file(file, absent) && content.open(QFile::ReadOnly) &&
-          content.read(magic.size()) == magic);
-}
-
 Workbench::Workbench(WorkbenchOptions options)
     : views_(new RunViews(options.renderer, this)),
+      imports_(new ImportBar(options.runsFolder)),
       job_(new JobPanel(std::move(options.runsFolder), std::move(options.workers))),
       comparison_(new ComparisonView(options.renderer)),
       banner_(new Banner),
@@ -62,6 +53,11 @@ Workbench::Workbench(WorkbenchOptions options)
   const auto showProblem = [this](const QString& message) { banner_->showProblem(message); };
   connect(views_, &RunViews::failed, this, showProblem);
   connect(&exports_, &BackgroundQueue::failed, this, showProblem);
+  connect(imports_, &ImportBar::failed, this, showProblem);
+  connect(imports_, &ImportBar::imported, this, [this](const std::filesystem::path& run) {
+    openRun(run);
+    statusBar()->showMessage(tr("Imported into %1").arg(qtPath(run)), kMessageMs);
+  });
   connect(views_, &RunViews::infoLoaded, this, &Workbench::showInfo);
   connect(views_->findings, &FindingsView::remedyChosen, this,
           [this](const std::vector<std::string>& changes) {
@@ -88,6 +84,7 @@ Workbench::Workbench(WorkbenchOptions options)
 
 void Workbench::openJob(const JobSource& source) {
   job_->setJob(source);
+  arrangeForTrace(false);
   views_->findings->setCanEdit(true);
   raiseDock("layoutDock");
   if (views_->file().empty()) setWindowTitle(qtPath(source.file.filename()) + " – Weft");
@@ -103,16 +100,23 @@ void Workbench::openRun(const std::filesystem::path& file) {
   raiseDock("comparisonDock");
 }
 
-void Workbench::openFile(const std::filesystem::path& file) {
+void Workbench::openFiles(const std::vector<std::filesystem::path>& files) {
   banner_->hide();
-  try {
-    if (looksLikeRunFile(file))
-      openRun(file);
-    else
-      openJob(loadJobSource(file));
-  } catch (const std::exception& error) {
-    banner_->showProblem(qtText(error.what()));
+  std::vector<std::filesystem::path> traces;
+  for (const std::filesystem::path& file : files) {
+    try {
+      switch (kindOfFile(file)) {
+        case FileKind::Job: openJob(loadJobSource(file)); break;
+        case FileKind::Run: openRun(file); break;
+        case FileKind::Trace: traces.push_back(file); break;
+      }
+    } catch (const std::exception& error) {
+      banner_->showProblem(qtText(error.what()));
+    }
   }
+  if (traces.empty()) return;
+  if (!job_->hasJob()) findChild<QDockWidget*>("layoutDock")->hide();
+  imports_->add(std::move(traces));
 }
 
 void Workbench::startJob() { job_->startAction->trigger(); }
@@ -146,7 +150,7 @@ void Workbench::setTheme(Theme theme) {
 
 void Workbench::saveSettings(QSettings& settings) const {
   settings.setValue("geometry", saveGeometry());
-  settings.setValue("docks", saveState(kDockVersion));
+  settings.setValue("docks", jobDocks_.isEmpty() ? saveState(kDockVersion) : jobDocks_);
   if (theme_ == desktopTheme())
     settings.remove("dark");
   else
@@ -157,6 +161,7 @@ void Workbench::restoreSettings(const QSettings& settings) {
   restoreGeometry(settings.value("geometry").toByteArray());
   restoreState(settings.value("docks").toByteArray(), kDockVersion);
   banner_->hide();
+  imports_->hide();
   if (settings.contains("dark")) setTheme(settings.value("dark").toBool() ? Theme::Dark : Theme::Light);
 }
 
@@ -186,8 +191,10 @@ void Workbench::closeEvent(QCloseEvent* event) {
 void Workbench::dragEnterEvent(QDragEnterEvent* event) { event->setAccepted(event->mimeData()->hasUrls()); }
 
 void Workbench::dropEvent(QDropEvent* event) {
+  std::vector<std::filesystem::path> files;
   for (const QUrl& url : event->mimeData()->urls())
-    if (url.isLocalFile()) openFile(stdPath(url.toLocalFile()));
+    if (url.isLocalFile()) files.push_back(stdPath(url.toLocalFile()));
+  openFiles(files);
 }
 
 void Workbench::showRun(const std::filesystem::path& file, const QString& title) {
@@ -222,6 +229,7 @@ void Workbench::showBegunRun(std::size_t index) {
 }
 
 void Workbench::showInfo(const RunInfo& info) {
+  arrangeForTrace(isForeign(info) && !job_->hasJob());
   if (info.origin == RunOrigin::Predicted)
     setWindowTitle(qtPath(views_->file().filename()) + tr(" (predicted) – Weft"));
   if (job_->busy())

@@ -17,11 +17,12 @@ namespace weft {
 
 class Banner;
 class ComparisonView;
+class ImportBar;
 class JobPanel;
 class RunViews;
 
 struct WorkbenchOptions {
-  std::filesystem::path runsFolder;  ///< For the run files of jobs started here; made when first needed.
+  std::filesystem::path runsFolder;  ///< For the run files of jobs and imports; made when first needed.
   WorkerOptions workers;
   Renderer renderer = Renderer::Raster;
 };
@@ -37,8 +38,10 @@ public:
   void openJob(const JobSource& source);
   /// Shows a run, and compares it with the one that it continues, or else with the one shown until now.
   void openRun(const std::filesystem::path& file);
-  /// Opens a job or a run, and shows any problem in the window.
-  void openFile(const std::filesystem::path& file);
+  /// Opens a job or a run, or imports a trace or a folder of them, and shows any problem in the window.
+  void openFile(const std::filesystem::path& file) { openFiles({file}); }
+  /// The traces among them become one run.
+  void openFiles(const std::vector<std::filesystem::path>& files);
   void startJob();
   /// Writes a report of the run and steps on show, in the background.
   void exportReport(const std::filesystem::path& output);
@@ -55,14 +58,19 @@ protected:
   void dropEvent(QDropEvent* event) override;
 
 private:
+  /// Raise it when docks are added or renamed, so that older saved arrangements are dropped.
+  static constexpr int kDockVersion = 1;
+
   // In workbench_chrome.cpp.
   void addDocks();
   void arrangeDocks();
+  void arrangeForTrace(bool trace);
   void addToolBars();
   void addMenus();
   void raiseDock(const char* name);
   void openDialog(QDialog* dialog);
   void askForFiles();
+  void askForFolder();
   void askForReportName();
 
   void showRun(const std::filesystem::path& file, const QString& title);
@@ -71,6 +79,7 @@ private:
   void showProgress();
 
   RunViews* views_;
+  ImportBar* imports_;
   JobPanel* job_;
   ComparisonView* comparison_;
   Banner* banner_;
@@ -80,10 +89,8 @@ private:
   QAction *exportAction_, *darkAction_;
   Theme theme_ = Theme::Light;
   bool closing_ = false, awaitsParent_ = false;
+  QByteArray jobDocks_;  ///< The usual arrangement, while the docks are arranged for a trace.
   BackgroundQueue exports_;
 };
-
-/// Whether a file is to be opened as a run, going by its first bytes, or else its name.
-bool looksLikeRunFile(const std::filesystem::path& file);
 
 }  // namespace weft

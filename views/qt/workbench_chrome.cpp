@@ -12,6 +12,7 @@
 #include "views/qt/dock_title.h"
 #include "views/qt/figure_strip.h"
 #include "views/qt/findings_view.h"
+#include "views/qt/import_bar.h"
 #include "views/qt/job_panel.h"
 #include "views/qt/log_view.h"
 #include "views/qt/run_views.h"
@@ -83,6 +84,25 @@ void Workbench::arrangeDocks() {
               {tall * 32 / 100, tall * 35 / 100, tall * 33 / 100}, Qt::Vertical);
 }
 
+/// A trace has no loss and no loads, and its timeline needs their room.
+void Workbench::arrangeForTrace(bool trace) {
+  if (trace != jobDocks_.isEmpty()) return;
+  if (!trace) {
+    const bool problem = banner_->isVisible(), importing = imports_->isVisible();
+    restoreState(std::exchange(jobDocks_, {}), kDockVersion);
+    banner_->setVisible(problem);
+    imports_->setVisible(importing);
+    return;
+  }
+  jobDocks_ = saveState(kDockVersion);
+  const auto dock = [this](const char* name) { return findChild<QDockWidget*>(QString(name) + "Dock"); };
+  dock("balance")->hide();
+  for (const char* name : {"traffic", "curves"}) tabifyDockWidget(dock("breakdown"), dock(name));
+  dock("breakdown")->raise();
+  resizeDocks({dock("timeline"), dock("breakdown")}, {height() * 56 / 100, height() * 32 / 100},
+              Qt::Vertical);
+}
+
 void Workbench::raiseDock(const char* name) {
   auto* dock = findChild<QDockWidget*>(name);
   dock->show();
@@ -118,6 +138,8 @@ void Workbench::addToolBars() {
   bar->addWidget(views_->figures);
   addToolBarBreak();
   addToolBar(banner_);
+  addToolBarBreak();
+  addToolBar(imports_);
   setContextMenuPolicy(Qt::NoContextMenu);
 
   progress_->setTextVisible(false);
@@ -132,6 +154,9 @@ void Workbench::addToolBars() {
 void Workbench::addMenus() {
   QMenu* file = menuBar()->addMenu(tr("&File"));
   file->addAction(tr("&Open…"), QKeySequence::Open, this, &Workbench::askForFiles);
+  named(file->addAction(tr("Import a &Folder of Traces…"), Qt::CTRL | Qt::SHIFT | Qt::Key_O, this,
+                        &Workbench::askForFolder),
+        "importFolder");
   exportAction_->setShortcut(Qt::CTRL | Qt::Key_E);
   exportAction_->setEnabled(false);
   connect(exportAction_, &QAction::triggered, this, &Workbench::askForReportName);
@@ -166,12 +191,23 @@ void Workbench::openDialog(QDialog* dialog) {
 }
 
 void Workbench::askForFiles() {
-  auto* dialog = new QFileDialog(this, tr("Open a job or runs"), qtPath(views_->file().parent_path()),
-                                 tr("Jobs and runs (*.toml *.weft);;All files (*)"));
+  auto* dialog = new QFileDialog(
+      this, tr("Open a job, runs or traces"), qtPath(views_->file().parent_path()),
+      tr("Jobs, runs and traces (*.toml *.weft *.json *.gz *.zst *.sqlite *.pkl);;All files (*)"));
   dialog->setFileMode(QFileDialog::ExistingFiles);
   connect(dialog, &QFileDialog::filesSelected, this, [this](const QStringList& files) {
-    for (const QString& file : files) openFile(stdPath(file));
+    std::vector<std::filesystem::path> paths;
+    for (const QString& file : files) paths.push_back(stdPath(file));
+    openFiles(paths);
   });
+  openDialog(dialog);
+}
+
+void Workbench::askForFolder() {
+  auto* dialog = new QFileDialog(this, tr("Import a folder of traces"));
+  dialog->setFileMode(QFileDialog::Directory);
+  connect(dialog, &QFileDialog::fileSelected, this,
+          [this](const QString& folder) { openFile(stdPath(folder)); });
   openDialog(dialog);
 }
 

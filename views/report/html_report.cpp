@@ -19,7 +19,7 @@ p{margin:2px 0 10px;overflow-wrap:anywhere}.muted,dt,th{color:var(--muted)}
 dt{font-size:12px}dd{margin:0;font-size:21px;font-weight:600}
 .card{background:var(--panel);border-left:3px solid var(--accent);border-radius:4px;padding:10px 14px 2px;margin:10px 0}
 .card h3 span{float:right;font-weight:400}.failure{border-color:var(--bad);white-space:pre-wrap;padding-bottom:10px}
-.scenes{display:flex;flex-wrap:wrap;gap:8px}
+.note{margin:10px 0 0}.scenes{display:flex;flex-wrap:wrap;gap:8px}
 .scene{flex:1 1 500px;min-width:0;border:1px solid var(--grid);border-radius:6px;white-space:pre}
 .scene:not(:only-child){max-width:552px}[data-tip]:hover{stroke:var(--text)}
 pre{background:var(--panel);border-radius:6px;padding:12px 14px;overflow:auto;font-size:12px}
@@ -74,7 +74,10 @@ std::string header(const ReportContent& content) {
   for (const Figure& figure : keyFigures(content.summary))
     html += fmt::format("<div title=\"{}\"><dt>{}</dt><dd>{}</dd></div>", safe(figure.meaning),
                         safe(figure.name), safe(figure.value));
-  return html + "</dl>\n";
+  html += "</dl>\n";
+  for (const std::string& warning : warningsOf(info))
+    html += fmt::format("<p class=\"note\"><b>Note:</b> {}</p>\n", safe(warning));
+  return html;
 }
 
 std::string findings(const Summary& summary) {
@@ -119,7 +122,7 @@ std::string table(const char* heading, const std::map<std::string, std::string>&
 }
 
 std::string job(const RunInfo& info) {
-  std::string html = "<h2>The job</h2>\n", arguments;
+  std::string html = isForeign(info) ? "" : "<h2>The job</h2>\n", arguments;
   for (const std::string& change : info.overrides) arguments += " --set " + change;
   if (!info.jobPath.empty())
     html += fmt::format("<p><code>{}</code></p>\n",

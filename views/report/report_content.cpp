@@ -48,16 +48,20 @@ Scene timelineScene(ReportContent& content, const RunReader& run,
 }
 
 void addStepSections(ReportContent& content, const RunReader& run, StepRange steps) {
-  content.sections.push_back({"Balance",
-                              "Each rank's share of the samples. The ratios are the busiest rank's cost over "
-                              "the mean; 1.00× is even.",
-                              {keep(content, balanceChart(balanceOf(run, steps), steps))}});
+  const bool foreign = isForeign(content.summary.info);
+  if (!foreign)
+    content.sections.push_back(
+        {"Balance",
+         "Each rank's share of the samples. The ratios are the busiest rank's cost over "
+         "the mean; 1.00× is even.",
+         {keep(content, balanceChart(balanceOf(run, steps), steps))}});
   const Traffic traffic = trafficOf(run, steps);
+  if (foreign && traffic.all.totalBytes <= 0) return;
   std::vector<std::string> kinds = trafficKinds(traffic);
   kinds.resize(std::clamp<std::size_t>(kinds.size(), 1, kMostMatrices));
-  ReportSection section{
-      "Traffic",
-      "Bytes from rank to rank. Resharding takes encoder outputs to the LLM, and their gradients back."};
+  ReportSection section{"Traffic", foreign ? "Bytes from rank to rank."
+                                           : "Bytes from rank to rank. Resharding takes encoder outputs to "
+                                             "the LLM, and their gradients back."};
   for (const std::string& kind : kinds)
     section.scenes.push_back(keep(content, trafficChart(traffic, kind, steps), kHalfWidth));
   content.sections.push_back(std::move(section));
@@ -92,13 +96,19 @@ ReportContent reportContentOf(const RunReader& run, const ReportOptions& options
   content.sections.push_back({"Where the step goes",
                               "Solid is work and striped is idle. Warm-up steps are left out.",
                               {keep(content, breakdownChart(content.summary.breakdown))}});
-  content.sections.push_back({"Timeline",
-                              "Numbers are microbatches. Stripes are bubbles, coloured by cause.",
-                              {timelineScene(content, run, outline, window)}});
+  content.sections.push_back(
+      {"Timeline",
+       outline->tracedRows > 0
+           ? "Each rank's idle time by cause, then its streams, then its host threads where there is room."
+           : "Numbers are microbatches. Stripes are bubbles, coloured by cause.",
+       {timelineScene(content, run, outline, window)}});
   if (const std::optional<StepRange> steps = outline->stepsIn(window)) addStepSections(content, run, *steps);
+  if (isForeign(info) && outline->steps.size() < 2) return content;
   std::vector<RunCurves> curves = ancestorCurvesOf(run);
   curves.push_back(titledCurvesOf(run));
-  content.sections.push_back({"Loss and throughput", "", {keep(content, curvesChart(std::move(curves)))}});
+  content.sections.push_back({isForeign(info) ? "Steps" : "Loss and throughput",
+                              "",
+                              {keep(content, curvesChart(std::move(curves)))}});
   return content;
 }
 

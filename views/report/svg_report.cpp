@@ -31,6 +31,8 @@ Scene headerOf(const ReportContent& content) {
   const Summary& summary = content.summary;
   if (summary.info.state == RunState::Failed)
     addParagraph(scene, "This run failed: " + summary.info.message, Ink::Bad);
+  for (const std::string& warning : warningsOf(summary.info))
+    addParagraph(scene, "Note: " + warning, Ink::Text);
   if (summary.findings.empty()) addParagraph(scene, noFindingsText(summary), Ink::Muted);
   for (const Finding& finding : summary.findings) {
     scene.size.height += 6;

@@ -10,12 +10,24 @@ constexpr std::string_view kEncode = "encode ", kEncodeBackward = "encode backwa
 }  // namespace
 
 Work workNamed(std::string_view name) {
-  if (name == "forward") return Work::Forward;
-  if (name == "backward") return Work::Backward;
+  if (name == "forward" || name == "forward-compute") return Work::Forward;
+  if (name == "backward" || name == "backward-compute") return Work::Backward;
   if (name == "weight") return Work::WeightGradient;
-  if (name == "update") return Work::Update;
+  if (name == "update" || name == "optimizer") return Work::Update;
+  if (name == "compute") return Work::Compute;
+  if (name == "copy") return Work::Copy;
   if (name.starts_with(kEncodeBackward)) return Work::EncodeBackward;
   return name.starts_with(kEncode) ? Work::Encode : Work::Other;
+}
+
+Work tracedWork(const std::string& name, std::string_view category, TrackKind track,
+                const TraceRules& rules) {
+  if (category == "compute") return workNamed(name);
+  if (category == "communication") return Work::Communication;
+  if (category == "kernel") return communicates(name, rules) ? Work::Communication : Work::Compute;
+  if (category == "memcpy" || category == "memset") return Work::Copy;
+  const bool marks = category.ends_with("annotation") || category == "nvtx" || category == "step";
+  return marks || track == TrackKind::Device ? Work::Annotation : Work::HostCall;
 }
 
 std::string_view encoderOf(std::string_view name) {
@@ -26,7 +38,8 @@ std::string_view encoderOf(std::string_view name) {
 
 Ink inkOf(Work work) {
   constexpr std::array<Ink, kWorkCount> kInks{Ink::Blue,      Ink::Green,  Ink::Mint, Ink::Orange,
-                                              Ink::Vermilion, Ink::Indigo, Ink::Sky};
+                                              Ink::Vermilion, Ink::Indigo, Ink::Blue, Ink::Pink,
+                                              Ink::Mint,      Ink::Sand,   Ink::Grey, Ink::Sky};
   return kInks.at(static_cast<std::size_t>(work));
 }
 
@@ -46,7 +59,8 @@ Ink inkOf(IdleCause cause) {
 
 LegendEntry legendOf(Work work) {
   constexpr std::array<const char*, kWorkCount> kNames{
-      "forward", "backward", "weight gradient", "encode", "encode backward", "update", "other work"};
+      "forward",       "backward", "weight gradient", "encode",        "encode backward", "update", "compute",
+      "communication", "copy",     "host call",       "range or wait", "other work"};
   return {kNames.at(static_cast<std::size_t>(work)), inkOf(work)};
 }
 

@@ -142,8 +142,9 @@ private:
 
 ChartPtr balanceChart(RunBalance balance, StepRange steps, LoadMeasure measure) {
   if (balance.steps == 0 || balance.parts.empty() || balance.parts.front().ranks.empty())
-    return emptyChart("No loads to show",
-                      "Move the timeline onto a finished step to see each rank's share of its samples.");
+    return emptyChart(
+        "No loads to show",
+        "Move the timeline onto a finished step of a Weft job to see each rank's share of its samples.");
   return std::make_shared<BalanceChart>(std::move(balance), steps, measure);
 }
 

@@ -35,14 +35,23 @@ public:
         remark_(fmt::format("{} idle, in the mean of {} step{}",
                             percentText(breakdown.mean.totalIdleNs() / breakdown.stepNs), breakdown.steps,
                             breakdown.steps == 1 ? "" : "s")) {
-    const std::span<const TimeSplit> ranks = breakdown.ranks;
+    // A trace may lack some ranks.
+    std::vector<TimeSplit> recorded;
+    std::vector<std::size_t> numbers;
+    for (std::size_t rank = 0; rank < breakdown.ranks.size(); ++rank) {
+      const TimeSplit& split = breakdown.ranks[rank];
+      if (split.totalWorkNs() + split.totalIdleNs() <= 0) continue;
+      recorded.push_back(split);
+      numbers.push_back(rank);
+    }
+    const std::span<const TimeSplit> ranks = recorded;
     if (ranks.size() != 1) bars_.emplace_back("all ranks", breakdown.mean);
     const std::size_t perBar = std::bit_ceil((ranks.size() + kMostBars - 1) / kMostBars);
     for (std::size_t first = 0; first < ranks.size(); first += perBar) {
       const std::size_t count = std::min(perBar, ranks.size() - first);
-      bars_.emplace_back(
-          count == 1 ? fmt::format("rank {}", first) : fmt::format("ranks {}–{}", first, first + count - 1),
-          meanOf(ranks.subspan(first, count)));
+      bars_.emplace_back(count == 1 ? fmt::format("rank {}", numbers[first])
+                                    : fmt::format("ranks {}–{}", numbers[first], numbers[first + count - 1]),
+                         meanOf(ranks.subspan(first, count)));
     }
     legend_ = SplitBar::legendOfAll(bars_);
     for (const SplitBar& bar : bars_) {

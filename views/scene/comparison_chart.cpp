@@ -20,11 +20,12 @@ struct Entry {
 
 Entry entryOf(std::string role, const ComparedRun& run) {
   Entry entry{std::move(role), runTitle({.origin = run.origin, .label = run.label}, "run")};
-  entry.figures = run.breakdown.steps == 0
-                      ? "no finished step yet"
-                      : fmt::format("{} a step  ·  {} tokens/s  ·  {} idle  ·  {}",
-                                    durationText(static_cast<double>(run.stepNs)), countText(run.tokensPerS),
-                                    percentText(run.idleFraction), stepsText(run.range));
+  const std::string tokens = run.tokensPerS > 0 ? countText(run.tokensPerS) + " tokens/s  ·  " : "";
+  entry.figures =
+      run.breakdown.steps == 0
+          ? "no finished step yet"
+          : fmt::format("{} a step  ·  {}{} idle  ·  {}", durationText(static_cast<double>(run.stepNs)),
+                        tokens, percentText(run.idleFraction), stepsText(run.range));
   return entry;
 }
 

@@ -18,9 +18,20 @@ struct Panel {
   const char* heading;
   std::vector<double> Curves::* values;
   bool fromZero;
+  std::string (*text)(double);
 };
-constexpr std::array<Panel, 2> kPanels{
-    {{"Loss", &Curves::loss, false}, {"Tokens/s", &Curves::tokensPerS, true}}};
+using Panels = std::array<Panel, 2>;
+constexpr Panels kTrainingPanels{
+    {{"Loss", &Curves::loss, false, [](double value) { return fmt::format("{:.5g}", value); }},
+     {"Tokens/s", &Curves::tokensPerS, true, countText}}};
+constexpr Panels kTracePanels{
+    {{"Step time", &Curves::stepNs, true, durationText}, {"Idle", &Curves::idleFraction, true, percentText}}};
+
+/// A trace has neither.
+bool hasLossOrTokens(const RunCurves& run) {
+  return std::ranges::any_of(run.curves.loss, [](double loss) { return std::isfinite(loss); }) ||
+         std::ranges::any_of(run.curves.tokensPerS, [](double tokens) { return tokens > 0; });
+}
 
 Ink runInk(std::size_t run) { return run == 0 ? Ink::Accent : seriesInk(run - 1); }
 
@@ -47,6 +58,9 @@ void extend(std::vector<Point>& points, Point next) {
 
 std::string tooltipOf(const RunCurves& run, std::size_t index) {
   const Curves& curves = run.curves;
+  if (!std::isfinite(curves.loss[index]) && !(curves.tokensPerS[index] > 0))
+    return fmt::format("Step {}\n{}, {} idle\n{}", curves.steps[index], durationText(curves.stepNs[index]),
+                       percentText(curves.idleFraction[index]), run.title);
   return fmt::format("Step {}\nloss {}, gradient norm {}\n{} tokens/s\n{}, {} idle\n{}", curves.steps[index],
                      numberText(curves.loss[index]), numberText(curves.gradNorm[index]),
                      countText(curves.tokensPerS[index]), durationText(curves.stepNs[index]),
@@ -55,7 +69,9 @@ std::string tooltipOf(const RunCurves& run, std::size_t index) {
 
 class CurvesChart final : public Chart {
 public:
-  explicit CurvesChart(std::vector<RunCurves> runs) : runs_(std::move(runs)) {
+  explicit CurvesChart(std::vector<RunCurves> runs)
+      : runs_(std::move(runs)),
+        panels_(std::ranges::any_of(runs_, hasLossOrTokens) ? kTrainingPanels : kTracePanels) {
     steps_ = {HUGE_VAL, -HUGE_VAL};
     for (std::size_t run = 0; run < runs_.size(); ++run) {
       const std::vector<std::int64_t>& steps = runs_[run].curves.steps;
@@ -78,12 +94,12 @@ public:
     scene.plot = {kGutter, kHeading, scene.size.width - kGutter - kMargin - 4,
                   std::max(bottom - kHeading, 40.0F)};
     const Ticks ticks = roundTicks(viewport.window, scene.plot.width / 60, 1);
-    const float pitch = std::floor(scene.plot.bottom() / kPanels.size());
+    const float pitch = std::floor(scene.plot.bottom() / panels_.size());
     float top = 0;
-    for (const Panel& panel : kPanels) {
+    for (const Panel& panel : panels_) {
       addCaption(scene, top, panel.heading, top == 0 ? "by step" : "");
       const Box plot{scene.plot.x, top + kHeading + 4, scene.plot.width, pitch - kHeading - 4};
-      const bool last = &panel == &kPanels.back();
+      const bool last = &panel == &panels_.back();
       addBottomAxis(scene, plot, viewport.window, last ? ticks : Ticks{},
                     [](double step) { return fmt::format("{:.0f}", step); });
       drawPanel(scene, plot, viewport.window, panel);
@@ -108,9 +124,7 @@ private:
 
   void drawPanel(Scene& scene, const Box& plot, Range window, const Panel& panel) const {
     const Range range = rangeOf(panel, window);
-    addLeftAxis(
-        scene, plot, range, roundTicks(range, std::max(plot.height / 20, 2.5F)),
-        panel.fromZero ? TickText(countText) : [](double value) { return fmt::format("{:.5g}", value); });
+    addLeftAxis(scene, plot, range, roundTicks(range, std::max(plot.height / 20, 2.5F)), panel.text);
     const Scale xOf = across(plot, window), yOf = upwards(plot, range);
     for (std::size_t run = 0; run < runs_.size(); ++run) {
       const Curves& curves = runs_[run].curves;
@@ -148,6 +162,7 @@ private:
   }
 
   std::vector<RunCurves> runs_;
+  Panels panels_;
   std::vector<LegendEntry> legend_;
   Range steps_;
 };

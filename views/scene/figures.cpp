@@ -14,6 +14,12 @@ std::string textOf(const std::optional<Value>& value, std::string (*text)(double
   return value ? text(static_cast<double>(*value)) : kNoFigure;
 }
 
+std::string ranksText(const RunInfo& info) {
+  if (info.ranks <= 0) return kNoFigure;
+  if (!isForeign(info) || std::ssize(info.rankIds) == info.ranks) return std::to_string(info.ranks);
+  return fmt::format("{} of {}", info.rankIds.size(), info.ranks);
+}
+
 }  // namespace
 
 std::string flopsText(double flops) {
@@ -42,6 +48,18 @@ std::string runTitle(const RunDescription& run, const std::string& fallback) {
          (run.origin == RunOrigin::Predicted ? " (predicted)" : "");
 }
 
+bool isForeign(const RunDescription& run) { return run.jobText.empty() && run.settings.empty(); }
+
+std::vector<std::string> warningsOf(const RunInfo& info) {
+  constexpr std::size_t kMost = 12;
+  std::vector<std::string> warnings;
+  for (std::size_t i = 0; i < std::min(info.warnings.size(), kMost); ++i)
+    warnings.push_back(elided(info.warnings[i], 4000));
+  if (info.warnings.size() > kMost)
+    warnings.push_back(fmt::format("`weft summary` lists {} more.", info.warnings.size() - kMost));
+  return warnings;
+}
+
 std::vector<Figure> keyFigures(const Summary& summary) {
   return {
       {"Step", summary.lastStep ? std::to_string(*summary.lastStep) : kNoFigure,
@@ -51,7 +69,7 @@ std::vector<Figure> keyFigures(const Summary& summary) {
       {"Tokens/s", textOf(summary.tokensPerS, countText), "Over all ranks, without warm-up"},
       {"Idle", textOf(summary.idleFraction, percentText),
        "The share of the step in which a mean rank computes nothing"},
-      {"Ranks", summary.info.ranks > 0 ? std::to_string(summary.info.ranks) : kNoFigure, "Worker processes"},
+      {"Ranks", ranksText(summary.info), "The processes that were recorded"},
   };
 }
 

@@ -21,6 +21,11 @@ std::string shortName(std::string_view name);
 /// The run's label, or else `fallback`. A predicted run says so.
 std::string runTitle(const RunDescription& run, const std::string& fallback);
 
+/// Whether a run is of a program other than Weft's engine, and so has no job, loss or loads.
+bool isForeign(const RunDescription& run);
+/// What to know before trusting a run's figures, cut to a length that can be read.
+std::vector<std::string> warningsOf(const RunInfo& info);
+
 struct Figure {
   std::string name, value;
   std::string meaning;

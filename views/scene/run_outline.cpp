@@ -1,15 +1,56 @@
 #include "views/scene/run_outline.h"
 
 #include <algorithm>
+#include <sstream>
+
+#include "views/scene/figures.h"
 
 namespace weft {
+namespace {
+
+bool skipsRanks(const RunInfo& info) { return isForeign(info) && !info.rankIds.empty(); }
+
+int tracedRowsOf(const RunOutline& outline) {
+  std::map<int, int> rows, streams;
+  bool traced = isForeign(outline.info);
+  int most = 0;
+  for (const TrackRow& track : outline.tracks) {
+    most = std::max(most, rows[track.rank] += std::min(track.depths, kTracedDepths));
+    // The engine's actions take one device track, so a second one holds kernels.
+    if (track.kind == TrackKind::Device && ++streams[track.rank] > 1) traced = true;
+  }
+  return traced ? most : 0;
+}
+
+TraceRules rulesOf(const RunReader& run) {
+  std::istringstream lines(run.metadata()["communication_rules"]);
+  std::vector<std::string> patterns;
+  for (std::string line; std::getline(lines, line);) patterns.push_back(line);
+  return patterns.empty() ? TraceRules{} : TraceRules{std::move(patterns)};
+}
+
+}  // namespace
+
+int RunOutline::places() const {
+  return skipsRanks(info) ? static_cast<int>(info.rankIds.size()) : info.ranks;
+}
+
+int RunOutline::rankAt(int place) const {
+  if (!skipsRanks(info)) return place;
+  return place < places() ? info.rankIds[place] : info.rankIds.back() + 1;
+}
+
+int RunOutline::placeOf(int rank) const {
+  if (!skipsRanks(info)) return rank;
+  return static_cast<int>(std::ranges::lower_bound(info.rankIds, rank) - info.rankIds.begin());
+}
 
 Domain RunOutline::domain() const {
   const double end = onAxis(std::max(info.endNs, steps.empty() ? originNs : steps.back().endNs));
   Domain result{.whole = {0, std::max(end, 1.0)}, .narrowest = 100};
   result.latest = result.whole;
   if (steps.empty()) return result;
-  const std::size_t shown = std::min<std::size_t>(steps.size(), info.ranks <= 4 ? 2 : 1);
+  const std::size_t shown = std::min<std::size_t>(steps.size(), places() <= 4 ? 2 : 1);
   result.latest.low = onAxis(steps[steps.size() - shown].startNs);
   // What a failed run did after its last step is the interesting part.
   if (info.state != RunState::Failed)
@@ -51,6 +92,8 @@ std::shared_ptr<const RunOutline> outlineOf(const RunReader& run) {
   run.snapshot([&] {
     *outline = {.info = run.info(), .steps = run.steps(), .tracks = run.tracks(), .losses = run.losses()};
     outline->originNs = outline->info.startNs;
+    outline->tracedRows = tracedRowsOf(*outline);
+    if (outline->tracedRows > 0) outline->rules = rulesOf(run);
     if (outline->steps.empty()) return;
     const StepRow& first = outline->steps.front();
     if (outline->info.spans == 0 || first.startNs < outline->originNs) outline->originNs = first.startNs;

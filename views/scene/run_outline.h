@@ -4,10 +4,13 @@
 #include <span>
 #include <vector>
 
-#include "storage/run/run_reader.h"
+#include "profiler/analysis/trace_analysis.h"
 #include "views/scene/chart.h"
 
 namespace weft {
+
+/// Deeper spans of a trace are left off the timeline.
+inline constexpr int kTracedDepths = 12;
 
 /// What a timeline must know of a whole run. Its axis counts nanoseconds from `originNs`.
 struct RunOutline {
@@ -17,7 +20,15 @@ struct RunOutline {
   std::vector<int> stages;  ///< Of each rank; -1 where unknown, and empty unless there are several.
   std::vector<LossRow> losses;
   std::int64_t originNs = 0;
+  /// The most streams, threads and depths of a rank, if each gets a row of its own; 0 if only actions show.
+  int tracedRows = 0;
+  TraceRules rules;
 
+  /// Ranks that a trace lacks get no place on the timeline.
+  int places() const;
+  int rankAt(int place) const;
+  /// That of the first rank from `rank` on.
+  int placeOf(int rank) const;
   double onAxis(std::int64_t timeNs) const { return static_cast<double>(timeNs - originNs); }
   Domain domain() const;
   /// The steps that touch a window.

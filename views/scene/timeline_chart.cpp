@@ -14,8 +14,10 @@ namespace weft {
 namespace {
 
 std::string tooltipOf(const StepRow& step) {
-  return fmt::format("Step {}{}\n{}\nloss {}\n{} tokens", step.step, step.skipped ? " (skipped)" : "",
-                     durationText(static_cast<double>(step.durNs())), numberText(step.loss), step.tokens);
+  std::string text = fmt::format("Step {}{}\n{}", step.step, step.skipped ? " (skipped)" : "",
+                                 durationText(static_cast<double>(step.durNs())));
+  if (step.tokens > 0) text += fmt::format("\nloss {}\n{} tokens", numberText(step.loss), step.tokens);
+  return text;
 }
 
 class TimelineChart final : public Chart {
@@ -24,11 +26,11 @@ public:
       : outline_(std::move(outline)), spans_(std::move(spans)) {}
 
   std::optional<Domain> domain() const override { return outline_->domain(); }
-  float naturalHeight(float width) const override { return TimelineLayout::heightFor(ranks(), width); }
-  float rowZoomLimit(Size size) const override { return TimelineLayout::rowZoomLimit(ranks(), size); }
+  float naturalHeight(float width) const override { return TimelineLayout::heightFor(*outline_, width); }
+  float rowZoomLimit(Size size) const override { return TimelineLayout::rowZoomLimit(*outline_, size); }
 
   Scene draw(const Viewport& viewport) const override {
-    const TimelineLayout layout(ranks(), viewport);
+    const TimelineLayout layout(*outline_, viewport);
     Scene scene{.size = viewport.size, .plot = layout.plot};
     scene.scrollRange =
         std::max(std::round(layout.pitch * static_cast<float>(ranks()) - layout.plot.height), 0.0F);
@@ -43,17 +45,19 @@ public:
   }
 
 private:
-  int ranks() const { return outline_->info.ranks; }
+  int ranks() const { return outline_->places(); }
 
   void addRankLabels(Scene& scene, const TimelineLayout& layout) const {
     const auto every = static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::ceil(14 / layout.pitch))));
-    const float x = layout.plot.x - 8;
+    const float x = outline_->tracedRows > 0 ? kTrackNamesLeft - 6 : layout.plot.x - 8;
     const auto add = [&](float y, std::string text, Ink ink) {
       if (layout.plot.contains({layout.plot.x, y}))
         scene.labels.push_back({{x, y}, std::move(text), ink, Align::Right});
     };
-    for (int rank = layout.firstVisible / every * every; rank < layout.endVisible; rank += every) {
-      const Box row = layout.rowOf(rank);
+    for (int place = layout.firstVisible / every * every; place < layout.endVisible; place += every) {
+      const int rank = outline_->rankAt(place);
+      // A rank may be taller than the plot.
+      const Box row = layout.pitch > 100 ? layout.rowOf(place).clippedTo(layout.plot) : layout.rowOf(place);
       const int stage = outline_->stages.empty() ? -1 : outline_->stages.at(rank);
       const bool twoLines = stage >= 0 && layout.pitch >= 34;
       const float y = row.center().y - (layout.pitch >= 50 ? 5.0F : 0.0F) - (twoLines ? 7.0F : 0.0F);

@@ -10,33 +10,45 @@ namespace {
 
 constexpr float kGutter = 68, kStepRulerHeight = 24;
 constexpr float kTallestRank = 84, kNaturalRank = 52, kThinnestGroup = 3, kTallestPlot = 520;
+constexpr float kTracedGutter = 176, kTracedRowHeight = 18, kTallestTracedPlot = 900;
 constexpr int kDeepestRow = 3;
 
 // Fixed, so that ranks stay in place while the legend's entries come and go.
 float belowPlot(float width) { return kAxisHeight + 6 + (width < 1400 ? 34.0F : 17.0F); }
 
-float fittingPitch(int ranks, Size size) {
-  return std::min(TimelineLayout::roomIn(size).height / static_cast<float>(std::max(ranks, 1)), kTallestRank);
+/// The plot with its full height, however few ranks there are.
+Box roomIn(const RunOutline& outline, Size size) {
+  const float gutter = outline.tracedRows > 0 ? kTracedGutter : kGutter;
+  return {gutter, kStepRulerHeight, std::max(size.width - gutter - kMargin, 1.0F),
+          std::max(size.height - kStepRulerHeight - belowPlot(size.width), 8.0F)};
+}
+
+float tallestRank(const RunOutline& outline) {
+  return std::max(kTallestRank, kTracedRowHeight * static_cast<float>(outline.tracedRows + 1));
+}
+
+float fittingPitch(const RunOutline& outline, Size size) {
+  return std::min(roomIn(outline, size).height / static_cast<float>(std::max(outline.places(), 1)),
+                  tallestRank(outline));
 }
 
 }  // namespace
 
-Box TimelineLayout::roomIn(Size size) {
-  return {kGutter, kStepRulerHeight, std::max(size.width - kGutter - kMargin, 1.0F),
-          std::max(size.height - kStepRulerHeight - belowPlot(size.width), 8.0F)};
+float TimelineLayout::heightFor(const RunOutline& outline, float width) {
+  const auto places = static_cast<float>(outline.places());
+  const float plot = outline.tracedRows > 0 ? std::min(tallestRank(outline) * places, kTallestTracedPlot)
+                                            : std::min(kNaturalRank * places, kTallestPlot);
+  return kStepRulerHeight + plot + belowPlot(width);
 }
 
-float TimelineLayout::heightFor(int ranks, float width) {
-  return kStepRulerHeight + std::min(kNaturalRank * static_cast<float>(ranks), kTallestPlot) +
-         belowPlot(width);
+float TimelineLayout::rowZoomLimit(const RunOutline& outline, Size size) {
+  return tallestRank(outline) / fittingPitch(outline, size);
 }
 
-float TimelineLayout::rowZoomLimit(int ranks, Size size) { return kTallestRank / fittingPitch(ranks, size); }
-
-TimelineLayout::TimelineLayout(int rankCount, const Viewport& viewport)
-    : ranks(rankCount),
-      plot(roomIn(viewport.size)),
-      pitch(std::min(fittingPitch(ranks, viewport.size) * viewport.rowZoom, kTallestRank)),
+TimelineLayout::TimelineLayout(const RunOutline& outline, const Viewport& viewport)
+    : ranks(outline.places()),
+      plot(roomIn(outline, viewport.size)),
+      pitch(std::min(fittingPitch(outline, viewport.size) * viewport.rowZoom, tallestRank(outline))),
       scroll(viewport.scroll),
       firstVisible(std::min(static_cast<int>(scroll / pitch), ranks)),
       endVisible(std::min(static_cast<int>(std::ceil((scroll + plot.height) / pitch)), ranks)) {
@@ -50,17 +62,20 @@ Box TimelineLayout::rowOf(int first, int count) const {
 }
 
 TimelineQuery timelineQueryFor(const RunOutline& outline, const Viewport& viewport, double margin) {
-  const TimelineLayout layout(outline.info.ranks, viewport);
+  const TimelineLayout layout(outline, viewport);
   const double extraNs = viewport.window.length() * margin;
   const auto extraRanks = static_cast<int>((layout.endVisible - layout.firstVisible) * margin);
-  const int first = std::max(layout.firstVisible - extraRanks, 0) / layout.ranksPerRow * layout.ranksPerRow;
+  const int first =
+      outline.rankAt(std::max(layout.firstVisible - extraRanks, 0)) / layout.ranksPerRow * layout.ranksPerRow;
+  const int end = outline.rankAt(std::min(layout.endVisible + extraRanks, layout.ranks));
+  const int deepest = outline.tracedRows > 0 && layout.showsThreads() ? kTracedDepths - 1 : kDeepestRow;
   return {.startNs = outline.originNs + std::llround(std::floor(viewport.window.low - extraNs)),
           .endNs = outline.originNs + std::llround(std::ceil(viewport.window.high + extraNs)),
           .pixels = std::clamp(static_cast<int>(layout.plot.width * (1 + 2 * margin)), 1, 65536),
           .firstRank = first,
-          .rankCount = std::max(std::min(layout.endVisible + extraRanks, layout.ranks) - first, 1),
+          .rankCount = std::max(end - first, 1),
           .ranksPerRow = layout.ranksPerRow,
-          .maxDepth = layout.pitch >= 8 ? kDeepestRow : 0,
+          .maxDepth = layout.pitch >= 8 ? deepest : 0,
           .threads = layout.showsThreads()};
 }
 

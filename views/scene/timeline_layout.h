@@ -6,14 +6,12 @@ namespace weft {
 /// Where a timeline's ranks lie. All fit unless the user stretches the rows; when there are too many for
 /// that, neighbours share a row.
 struct TimelineLayout {
-  TimelineLayout(int rankCount, const Viewport& viewport);
+  TimelineLayout(const RunOutline& outline, const Viewport& viewport);
 
-  /// The plot with its full height, however few ranks there are.
-  static Box roomIn(Size size);
-  static float heightFor(int ranks, float width);
-  static float rowZoomLimit(int ranks, Size size);
+  static float heightFor(const RunOutline& outline, float width);
+  static float rowZoomLimit(const RunOutline& outline, Size size);
 
-  /// The room of `count` ranks from `first`, which may pass the plot's edges.
+  /// The room of `count` places from `first`, which may pass the plot's edges.
   Box rowOf(int first, int count = 1) const;
   /// Whether there is room for the loader and other threads under each rank.
   bool showsThreads() const { return pitch >= 30; }

@@ -152,7 +152,7 @@ ChartPtr trafficChart(const Traffic& traffic, const std::string& kind, StepRange
     return emptyChart("No traffic to show",
                       "Move the timeline onto a finished step to see what its ranks sent.");
   if (traffic.all.totalBytes <= 0)
-    return emptyChart("No traffic", "Ranks sent nothing to each other in " + stepsText(steps) + ".");
+    return emptyChart("No traffic", "No transfer between ranks was recorded in " + stepsText(steps) + ".");
   const auto found = std::ranges::find(traffic.kinds, kind, &TrafficMatrix::kind);
   if (kind != "all" && (found == traffic.kinds.end() || found->totalBytes <= 0))
     return emptyChart("No " + kind + " traffic",

@@ -17,15 +17,6 @@ Integer numberIn(std::string_view text) {
   return value;
 }
 
-bool communicates(const std::string& name, const TraceRules& rules) {
-  bool matched = false;
-  for (const std::string& rule : rules.communication) {
-    const bool exempts = rule.starts_with('!');
-    if (fnmatch(rule.c_str() + (exempts ? 1 : 0), name.c_str(), 0) == 0) matched = !exempts;
-  }
-  return matched;
-}
-
 /// For kernels that come without one: "ncclDevKernel_AllReduce_Sum_f32" is an "all_reduce".
 std::string_view operationIn(std::string_view name) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOperations{
@@ -140,6 +131,15 @@ private:
 };
 
 }  // namespace
+
+bool communicates(const std::string& name, const TraceRules& rules) {
+  bool matched = false;
+  for (const std::string& rule : rules.communication) {
+    const bool exempts = rule.starts_with('!');
+    if (fnmatch(rule.c_str() + (exempts ? 1 : 0), name.c_str(), 0) == 0) matched = !exempts;
+  }
+  return matched;
+}
 
 void RankTrace::shift(std::int64_t offsetNs) {
   const auto move = [offsetNs](Interval& interval) {

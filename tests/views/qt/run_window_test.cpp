@@ -2,6 +2,7 @@
 #include <QDockWidget>
 #include <QFileDialog>
 #include <QLineEdit>
+#include <QMimeData>
 #include <QPlainTextEdit>
 #include <QTextBrowser>
 #include <atomic>
@@ -24,6 +25,15 @@ void turnWheel(QWidget* widget, QPoint at, int notches) {
   QWheelEvent event(at, widget->mapToGlobal(at), {}, {0, 120 * notches}, Qt::NoButton, {}, Qt::NoScrollPhase,
                     false);
   QApplication::sendEvent(widget, &event);
+}
+
+std::string traceOfRank(int rank, int kernels = 1) {
+  std::string text =
+      R"({"schemaVersion":1,"distributedInfo":{"rank":)" + std::to_string(rank) + R"(},"traceEvents":[)";
+  for (int index = 1; index <= kernels; ++index)
+    text += R"({"ph":"X","cat":"kernel","name":"gemm","pid":0,"tid":7,"dur":5,"ts":)" +
+            std::to_string(10 * index) + (index < kernels ? "}," : "}]}");
+  return text;
 }
 
 QColor shownColor(QWidget* widget, Point at) { return widget->grab().toImage().pixelColor(pixelAt(at)); }
@@ -183,6 +193,45 @@ private slots:
     VERIFY_CONTAINS(readFile(job_.path("fast.html")), "Before and after");
   }
 
+  void importsDroppedTracesAsOneRun() {
+    std::filesystem::create_directory(job_.path("my traces"));
+    QList<QUrl> urls;
+    for (const int rank : {0, 5}) {
+      const std::string file = job_.path("my traces/" + std::to_string(rank));
+      writeFile(file, traceOfRank(rank));
+      urls << QUrl::fromLocalFile(QString::fromStdString(file));
+    }
+    WindowDriver app({.runsFolder = job_.path("imports")});
+    QMimeData dropped;
+    dropped.setUrls(urls);
+    QDragEnterEvent enter({9, 9}, Qt::CopyAction, &dropped, Qt::LeftButton, {});
+    QDropEvent drop({9, 9}, Qt::CopyAction, &dropped, Qt::LeftButton, {});
+    QApplication::sendEvent(&app.window, &enter);
+    QApplication::sendEvent(&app.window, &drop);
+    QTRY_VERIFY(app.chartSays("timeline", "rank 0\nrank 5\n"));
+    QTRY_VERIFY(!app.find("importBar")->isVisible() && !app.find("balanceDock")->isVisible());
+    VERIFY_CONTAINS(app.find<QTextBrowser>("findings")->toPlainText(), "marks no steps");
+
+    app.window.openFile(job_.path("my traces"));
+    QTRY_VERIFY(app.window.windowTitle().startsWith("my traces-2.weft"));
+    app.window.openJob(job_.source());
+    QVERIFY(app.find("balanceDock")->isVisible() && app.find("layoutDock")->isVisible());
+  }
+
+  void aCancelledOrBadImportLeavesNothing() {
+    writeFile(job_.path("long.json"), traceOfRank(0, 300'000));
+    writeFile(job_.path("other.json"), R"({"name": "no trace"})");
+    WindowDriver app({.runsFolder = job_.path("nothing")});
+    app.window.openFile(job_.path("long.json"));
+    QVERIFY(app.find("importBar")->isVisible());
+    app.click("cancelImportButton");
+    QTRY_VERIFY(!app.find("importBar")->isVisible());
+    QVERIFY(!app.find("banner")->isVisible());
+    app.window.openFile(job_.path("other.json"));
+    QTRY_VERIFY(app.find("banner")->isVisible() && app.label("bannerMessage").contains("other.json"));
+    QVERIFY(std::filesystem::is_empty(job_.path("nothing")));
+  }
+
   void namesStayText() {
     writeRunNamed(job_.path("hostile.weft"), kHostileName);
     WindowDriver app({});
@@ -216,7 +265,10 @@ private slots:
     WindowDriver app({});
     app.window.openJob(job_.source());
     for (const auto& [key, value] : jobValues(job_.source().resolve()))
-      if (key.starts_with("layout.")) QVERIFY2(app.enabled(QString::fromStdString(key)), key.c_str());
+      if (key.starts_with("layout."))
+        QVERIFY2(app.enabled(QString::fromStdString(key)) &&
+                     !app.find(QString::fromStdString(key))->toolTip().isEmpty(),
+                 key.c_str());
     QVERIFY(app.enabled("startButton") && !app.enabled("trialButton"));
 
     for (const QString bad : {"3", "x", "-1", " ", "2\""}) {

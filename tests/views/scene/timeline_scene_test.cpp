@@ -1,11 +1,16 @@
 #include <QTemporaryDir>
 #include <QTest>
 #include <cmath>
+#include <set>
 
 #include "tests/support/programs.h"
 #include "tests/synthetic/synthetic_run.h"
 #include "tests/views/scene_reading.h"
+#include "tests/views/traced_run.h"
 #include "views/scene/activities.h"
+#include "views/scene/breakdown_chart.h"
+#include "views/scene/curves_chart.h"
+#include "views/scene/figures.h"
 #include "views/scene/timeline_chart.h"
 #include "views/scene/timeline_layout.h"
 
@@ -18,6 +23,8 @@ constexpr Size kSize{1200, 360};
 class DrawnRun {
 public:
   explicit DrawnRun(const SyntheticJob& job) : run(written(job)), outline(outlineOf(run)) {}
+
+  DrawnRun() : run(writeTracedRun(folder_.filePath("run.weft").toStdString())), outline(outlineOf(run)) {}
 
   Scene draw(const Viewport& viewport) {
     chart_ = timelineChart(outline, run.timeline(timelineQueryFor(*outline, viewport, 0.5)));
@@ -54,7 +61,7 @@ private slots:
          drawn.run.spans(1, drawn.outline->steps[1].startNs, drawn.outline->steps[1].endNs)) {
       if (span.step != 1 || (span.name != "forward" && span.name != "backward")) continue;
       const Point middle{scale(drawn.outline->onAxis(span.startNs + span.durNs / 2)),
-                         TimelineLayout(2, viewport).rowOf(1).center().y};
+                         TimelineLayout(*drawn.outline, viewport).rowOf(1).center().y};
       QCOMPARE(shapeAt(scene, middle).ink, inkOf(workNamed(span.name)));
       VERIFY_CONTAINS(scene.hitAt(middle)->tooltip(),
                       "step 1, microbatch " + std::to_string(span.microbatch));
@@ -75,7 +82,7 @@ private slots:
     for (const IdleRow& idle : drawn.run.idle({1, 1})) {
       if (static_cast<double>(idle.durNs) < viewport.window.length() / 100) continue;
       const Point middle{scale(drawn.outline->onAxis(idle.startNs + idle.durNs / 2)),
-                         TimelineLayout(4, viewport).rowOf(idle.rank).center().y};
+                         TimelineLayout(*drawn.outline, viewport).rowOf(idle.rank).center().y};
       QCOMPARE(shapeAt(scene, middle).fill, Fill::Hatched);
       QCOMPARE(shapeAt(scene, middle).ink, inkOf(idle.cause));
       VERIFY_CONTAINS(scene.hitAt(middle)->tooltip(), describe(idle.cause));
@@ -128,6 +135,44 @@ private slots:
     QVERIFY(scene.shapes.size() < 8 * static_cast<std::size_t>(kSize.width));
     QVERIFY(std::ranges::any_of(hitsSaying(scene, "on rank 1\nstep 234"),
                                 [](const HitArea& hit) { return hit.tooltip().starts_with("forward"); }));
+  }
+
+  void streamsAndOverlappingKernelsGetRowsOfTheirOwn() {
+    DrawnRun drawn;
+    const Scene scene = drawn.draw({kSize, drawn.outline->domain().whole});
+    std::set<float> tops;
+    for (const auto& [name, work] : {std::pair{"gemm", Work::Compute},
+                                     {"softmax", Work::Compute},
+                                     {"ncclDevKernel_AllReduce", Work::Communication},
+                                     {"cudaLaunchKernel", Work::HostCall}}) {
+      const HitArea hit = hitsSaying(scene, name + std::string("\n")).at(0);
+      QCOMPARE(shapeAt(scene, hit.box.center()).ink, inkOf(work));
+      VERIFY_CONTAINS(scene.hitAt(hit.box.center())->tooltip(), name);
+      tops.insert(hit.box.y);
+    }
+    QCOMPARE(tops.size(), 4);
+    VERIFY_CONTAINS(textOf(scene), "stream 20");
+  }
+
+  void absentRanksTakeNoRoom() {
+    DrawnRun drawn;
+    const Scene scene = drawn.draw({kSize, drawn.outline->domain().whole});
+    VERIFY_CONTAINS(textOf(scene), "rank 3\nrank 900\n");
+    QVERIFY(hitsSaying(scene, "on rank 900\n").at(0).box.height > kFontPixels);
+    const Summary summary = summarize(drawn.run);
+    QCOMPARE(keyFigures(summary).back().value, "2 of 901");
+    const ChartPtr breakdown = breakdownChart(summary.breakdown);
+    VERIFY_CONTAINS(textOf(breakdown->drawAtWidth(900)), "rank 900");
+  }
+
+  void lostRecordsAreUnknownAndFiguresAreNotMadeUp() {
+    DrawnRun drawn;
+    const Scene scene = drawn.draw({kSize, drawn.outline->domain().whole});
+    const Box lost = hitsSaying(scene, "Records lost\na buffer was full").at(0).box;
+    QCOMPARE(shapeAt(scene, {lost.center().x, lost.bottom() - 2}).fill, Fill::Hatched);
+    QVERIFY(hitsSaying(scene, "tokens").empty());
+    const ChartPtr curves = curvesChart({titledCurvesOf(drawn.run)});
+    VERIFY_CONTAINS(textOf(curves->drawAtWidth(900)), "Step time");
   }
 
   void aWindowSelectsItsStepsWithoutSlivers() {
