@@ -3,6 +3,7 @@
 #include <QElapsedTimer>
 
 #include "views/scene/breakdown_chart.h"
+#include "views/scene/statistics_chart.h"
 #include "views/scene/timeline_chart.h"
 #include "views/scene/timeline_layout.h"
 
@@ -22,6 +23,7 @@ RunOverview overviewOf(const RunReader& run, std::vector<RunCurves> curves, std:
     curves.push_back(titledCurvesOf(run));
   });
   overview.breakdown = breakdownChart(overview.summary.breakdown);
+  overview.statistics = statisticsChart(overview.summary);
   overview.curves = curvesChart(std::move(curves));
   return overview;
 }

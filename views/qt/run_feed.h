@@ -15,7 +15,7 @@ namespace weft {
 struct RunOverview {
   std::shared_ptr<const RunOutline> outline;
   Summary summary;
-  ChartPtr breakdown, curves;
+  ChartPtr breakdown, statistics, curves;
   std::vector<LogRow> newLogs;  ///< Since the overview before.
 };
 

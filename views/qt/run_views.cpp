@@ -8,6 +8,7 @@
 #include "views/qt/widgets.h"
 #include "views/scene/balance_chart.h"
 #include "views/scene/breakdown_chart.h"
+#include "views/scene/statistics_chart.h"
 #include "views/scene/traffic_chart.h"
 
 namespace weft {
@@ -16,6 +17,7 @@ RunViews::RunViews(Renderer renderer, QObject* parent)
     : QObject(parent),
       timeline(named(new ChartWidget(renderer), "timeline")),
       breakdown(named(new ChartWidget(renderer), "breakdown")),
+      statistics(named(new ChartWidget(renderer), "statistics")),
       curves(named(new ChartWidget(renderer), "curves")),
       balancePanel(new QWidget),
       trafficPanel(new QWidget),
@@ -58,6 +60,7 @@ void RunViews::open(const std::filesystem::path& file) {
                        "Press Start to train a job, or open a job, a run file or a trace with Ctrl+O.")
           : emptyChart("Opening the run…", ""));
   breakdown->setChart(breakdownChart({}));
+  statistics->setChart(statisticsChart({}));
   curves->setChart(curvesChart({}));
   figures->setSummary({});
   findings->setSummary({});
@@ -85,13 +88,15 @@ std::optional<StepRange> RunViews::shownSteps() const {
 }
 
 void RunViews::setTheme(Theme theme) {
-  for (ChartWidget* chart : {timeline, breakdown, curves, balance_, traffic_}) chart->setTheme(theme);
+  for (ChartWidget* chart : {timeline, breakdown, statistics, curves, balance_, traffic_})
+    chart->setTheme(theme);
   findings->setTheme(theme);
   log->setTheme(theme);
 }
 
 void RunViews::showOverview(const RunOverview& overview) {
   breakdown->setChart(overview.breakdown);
+  statistics->setChart(overview.statistics);
   curves->setChart(overview.curves);
   figures->setSummary(overview.summary);
   findings->setSummary(overview.summary);

@@ -27,7 +27,7 @@ public:
   std::optional<StepRange> shownSteps() const;
   void setTheme(Theme theme);
 
-  ChartWidget *const timeline, *const breakdown, *const curves;
+  ChartWidget *const timeline, *const breakdown, *const statistics, *const curves;
   QWidget *const balancePanel, *const trafficPanel;
   FigureStrip* const figures;
   FindingsView* const findings;

@@ -59,7 +59,7 @@ protected:
 
 private:
   /// Raise it when docks are added or renamed, so that older saved arrangements are dropped.
-  static constexpr int kDockVersion = 1;
+  static constexpr int kDockVersion = 2;
 
   // In workbench_chrome.cpp.
   void addDocks();

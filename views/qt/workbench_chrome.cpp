@@ -46,6 +46,7 @@ void Workbench::addDocks() {
   add("timelineDock", tr("Timeline"), views_->timeline);
   add("breakdownDock", tr("Where the step goes"), views_->breakdown);
   add("comparisonDock", tr("Comparison"), comparison_);
+  add("statisticsDock", tr("Statistics"), views_->statistics);
   add("findingsDock", tr("Findings"), views_->findings);
   add("logDock", tr("Log"), views_->log);
   add("curvesDock", tr("Curves"), views_->curves);
@@ -70,6 +71,7 @@ void Workbench::arrangeDocks() {
   split("curves", "balance", Qt::Horizontal);
   split("balance", "traffic", Qt::Horizontal);
   tabifyDockWidget(dock("breakdown"), dock("comparison"));
+  tabifyDockWidget(dock("breakdown"), dock("statistics"));
   tabifyDockWidget(dock("findings"), dock("log"));
   for (QDockWidget* each : findChildren<QDockWidget*>()) each->show();
   dock("breakdown")->raise();

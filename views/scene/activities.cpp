@@ -26,7 +26,9 @@ Work tracedWork(const std::string& name, std::string_view category, TrackKind tr
   if (category == "communication") return Work::Communication;
   if (category == "kernel") return communicates(name, rules) ? Work::Communication : Work::Compute;
   if (category == "memcpy" || category == "memset") return Work::Copy;
-  const bool marks = category.ends_with("annotation") || category == "nvtx" || category == "step";
+  const bool marks = category.ends_with("annotation") || category.ends_with("sync") ||
+                     category.ends_with("step") || category == "nvtx" || category == "range" ||
+                     category == "nccl";
   return marks || track == TrackKind::Device ? Work::Annotation : Work::HostCall;
 }
 

@@ -65,7 +65,7 @@ private:
   std::string imbalanceText(Order order) const {
     const bool before = order == Order::Before;
     const PartBalance& first = balance_.parts.front();
-    const std::string llm = fmt::format("LLM {:.2f}×", before ? first.imbalanceBefore : first.imbalance);
+    std::string llm = fmt::format("LLM {:.2f}×", before ? first.imbalanceBefore : first.imbalance);
     if (balance_.parts.size() == 1) return llm;
     return fmt::format("encoders {:.2f}×  {}",
                        before ? balance_.encoderImbalanceBefore : balance_.encoderImbalance, llm);

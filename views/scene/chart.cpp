@@ -38,6 +38,16 @@ Scene Chart::drawAtWidth(float width) const {
   return draw({{width, naturalHeight(width)}, domain().value_or(Domain{}).latest});
 }
 
+Scene scrolled(Scene scene, const Viewport& viewport) {
+  scene.scrollRange = std::max(scene.size.height - viewport.size.height, 0.0F);
+  scene.size = viewport.size;
+  scene.plot = {0, 0, scene.size.width, scene.size.height};
+  for (Shape& shape : scene.shapes) shape.box.y -= viewport.scroll;
+  for (Label& label : scene.labels) label.at.y -= viewport.scroll;
+  for (HitArea& hit : scene.hits) hit.box.y -= viewport.scroll;
+  return scene;
+}
+
 ChartPtr emptyChart(std::string heading, std::string advice) {
   return std::make_shared<EmptyChart>(std::move(heading), std::move(advice));
 }

@@ -48,6 +48,9 @@ public:
 
 using ChartPtr = std::shared_ptr<const Chart>;
 
+/// The part of a scene of any height that a viewport shows.
+Scene scrolled(Scene scene, const Viewport& viewport);
+
 /// Stands in for a chart with nothing to show, and says what to do about it.
 ChartPtr emptyChart(std::string heading, std::string advice);
 

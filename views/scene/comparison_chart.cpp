@@ -77,14 +77,7 @@ public:
   float naturalHeight(float width) const override { return whole(width).size.height; }
 
   Scene draw(const Viewport& viewport) const override {
-    Scene scene = whole(viewport.size.width);
-    scene.scrollRange = std::max(scene.size.height - viewport.size.height, 0.0F);
-    scene.size = viewport.size;
-    scene.plot = {0, 0, scene.size.width, scene.size.height};
-    for (Shape& shape : scene.shapes) shape.box.y -= viewport.scroll;
-    for (Label& label : scene.labels) label.at.y -= viewport.scroll;
-    for (HitArea& hit : scene.hits) hit.box.y -= viewport.scroll;
-    return scene;
+    return scrolled(whole(viewport.size.width), viewport);
   }
 
 private:

@@ -7,20 +7,6 @@
 #include "views/scene/text.h"
 
 namespace weft {
-namespace {
-
-template <typename Value>
-std::string textOf(const std::optional<Value>& value, std::string (*text)(double)) {
-  return value ? text(static_cast<double>(*value)) : kNoFigure;
-}
-
-std::string ranksText(const RunInfo& info) {
-  if (info.ranks <= 0) return kNoFigure;
-  if (!isForeign(info) || std::ssize(info.rankIds) == info.ranks) return std::to_string(info.ranks);
-  return fmt::format("{} of {}", info.rankIds.size(), info.ranks);
-}
-
-}  // namespace
 
 std::string flopsText(double flops) {
   const char* prefix = "";
@@ -61,6 +47,7 @@ std::vector<std::string> warningsOf(const RunInfo& info) {
 }
 
 std::vector<Figure> keyFigures(const Summary& summary) {
+  const auto ranks = isForeign(summary.info) ? std::ssize(summary.info.rankIds) : summary.info.ranks;
   return {
       {"Step", summary.lastStep ? std::to_string(*summary.lastStep) : kNoFigure,
        "The latest finished step, counted from 0"},
@@ -69,7 +56,7 @@ std::vector<Figure> keyFigures(const Summary& summary) {
       {"Tokens/s", textOf(summary.tokensPerS, countText), "Over all ranks, without warm-up"},
       {"Idle", textOf(summary.idleFraction, percentText),
        "The share of the step in which a mean rank computes nothing"},
-      {"Ranks", ranksText(summary.info), "The processes that were recorded"},
+      {"Ranks", ranks > 0 ? std::to_string(ranks) : kNoFigure, "The processes that were recorded"},
   };
 }
 

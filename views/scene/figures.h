@@ -10,6 +10,11 @@ namespace weft {
 /// Shown for a figure that a run cannot give.
 inline constexpr const char* kNoFigure = "–";
 
+template <typename Value>
+std::string textOf(const std::optional<Value>& value, std::string (*text)(double)) {
+  return value ? text(static_cast<double>(*value)) : kNoFigure;
+}
+
 /// "4.20 GFLOP"
 std::string flopsText(double flops);
 /// Four significant digits, for a loss or a norm.

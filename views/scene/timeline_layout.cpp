@@ -10,7 +10,7 @@ namespace {
 
 constexpr float kGutter = 68, kStepRulerHeight = 24;
 constexpr float kTallestRank = 84, kNaturalRank = 52, kThinnestGroup = 3, kTallestPlot = 520;
-constexpr float kTracedGutter = 176, kTracedRowHeight = 18, kTallestTracedPlot = 900;
+constexpr float kTracedGutter = 216, kTracedRowHeight = 18, kTallestTracedPlot = 900;
 constexpr int kDeepestRow = 3;
 
 // Fixed, so that ranks stay in place while the legend's entries come and go.

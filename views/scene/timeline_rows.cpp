@@ -54,11 +54,11 @@ std::string tooltipOf(const Timeline& spans, const TimelineRow& row, const Timel
 
 /// The longest wording of a span that fits its shape.
 std::string captionOf(const std::string& name, Work work, int microbatch, float width) {
-  const std::string number = microbatch >= 0 ? std::to_string(microbatch) : "";
+  std::string number = microbatch >= 0 ? std::to_string(microbatch) : "";
   if (work <= Work::WeightGradient && !number.empty()) return number;
   const std::string_view encoder = encoderOf(name);
   const std::string word = encoder.empty() ? name : std::string(encoder);
-  const std::string both = number.empty() ? word : word + " " + number;
+  std::string both = number.empty() ? word : word + " " + number;
   if (textWidth(both) + 4 <= width) return both;
   return work >= Work::Compute && width > 36 ? elided(word, width - 4) : number;
 }
@@ -185,7 +185,7 @@ bool TimelineRows::drawTracks(Rows rows, const Box& lane) {
 void TimelineRows::drawWork(const TimelineRow& row, const Box& lane) {
   for (const TimelineSlice& slice : visible(row)) {
     const bool working = isWork(spans_.text(slice.longest.category));
-    if (!working && row.depth > 0) continue;
+    if (!working && row.depth > 0 && outline_.tracedRows == 0) continue;
     Shape shape{boxOf(slice.startNs, slice.endNs, lane), Ink::Grid};
     if (shape.box.empty()) continue;
     addHit(shape.box, row, slice);
@@ -217,7 +217,7 @@ void TimelineRows::drawBubbles(const TimelineRow& row, const Box& lane) {
     const IdleCause cause = idleCauseNamed(spans_.text(slice.longest.name));
     causes_.insert(cause);
     addHit(box, row, slice);
-    const bool roomForStripes = box.width >= 4 && box.height >= 6 && !slice.folded;
+    const bool roomForStripes = box.width >= 4 && box.height >= 4 && !slice.folded;
     addShape({box, Ink::Background});
     tints.push_back(roomForStripes ? Shape{box, inkOf(cause), Fill::Hatched}
                                    : Shape{box, inkOf(cause), Fill::Solid, 0.35F});
