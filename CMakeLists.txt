@@ -5,6 +5,7 @@ option(WEFT_ENGINE "Build weft-worker, which needs LibTorch" ON)
 option(WEFT_GUI "Build the workbench, which needs Qt 6 and Dear ImGui" ON)
 option(WEFT_TESTS "Build the tests and benchmarks, which need Qt Test" ON)
 option(WEFT_WERROR "Treat warnings as errors" OFF)
+option(WEFT_FUZZ "Link the fuzz targets; tests/fuzz/run sets it" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(WeftCompiler)

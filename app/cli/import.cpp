@@ -65,13 +65,14 @@ Examples:
 private:
   ImportReport importWithProgress() {
     ProgressLine line;
+    const auto quietUntil = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
     const std::stop_source cancel;
     options_.rules.communication.insert(options_.rules.communication.end(), patterns_.begin(),
                                         patterns_.end());
     options_.stop = cancel.get_token();
     options_.onProgress = [&](const ImportProgress& progress) {
       if (interrupted != 0) cancel.request_stop();
-      line.show(progressText(progress));
+      if (std::chrono::steady_clock::now() > quietUntil) line.show(progressText(progress));
     };
     catchInterrupts();
     return importTraces({paths_.begin(), paths_.end()}, output_, options_);

@@ -23,14 +23,17 @@ constexpr std::string_view kSpans = R"sql(
 WITH arrows AS (SELECT row_number() OVER () AS id, * FROM flows),
   ends AS (SELECT from_span AS span, 's' AS ph, id, name FROM arrows UNION ALL SELECT to_span, 'f', id, name FROM arrows),
   stops AS (SELECT span, json_group_array(json_array(ph, id, name)) AS list FROM ends GROUP BY span),
-  work AS (SELECT rank, correlation FROM spans WHERE category IN ('kernel', 'memcpy', 'memset'))
+  work AS (SELECT rank, correlation FROM spans WHERE category IN ('kernel', 'memcpy', 'memset')),
+  launches AS (SELECT rank, correlation FROM spans WHERE category NOT IN ('kernel', 'memcpy', 'memset', 'cuda_sync')
+    AND correlation IS NOT NULL)
 SELECT track_id, rank, start_ns, dur_ns, name, category, instant, args,
   json_patch('{}', json_object('step', step, 'microbatch', microbatch, 'part', part, 'action', action,
     'traffic', traffic, 'peer', peer, 'communicator', communicator, 'sequence', sequence, 'bytes', bytes,
     'correlation', correlation, 'unfinished', nullif(unfinished, 0))),
   list,
-  CASE WHEN correlation IS NULL THEN NULL WHEN category IN ('kernel', 'memcpy', 'memset') THEN 'f'
-    WHEN category <> 'cuda_sync' AND (rank, correlation) IN work THEN 's' END,
+  CASE WHEN correlation IS NULL OR category = 'cuda_sync' THEN NULL
+    WHEN category IN ('kernel', 'memcpy', 'memset') THEN iif((rank, correlation) IN launches, 'f', NULL)
+    WHEN (rank, correlation) IN work THEN 's' END,
   correlation
 FROM spans LEFT JOIN stops ON span = spans.id ORDER BY track_id, start_ns, dur_ns DESC, depth)sql";
 

@@ -161,7 +161,7 @@ ImportReport importTraces(const std::vector<std::filesystem::path>& paths,
   if (inputs.empty())
     throw std::invalid_argument(fmt::format("Folder '{}' has no files.", paths.front().string()));
   PendingFile output(runFile, PendingFile::IfExists::Refuse);
-  RunWriter writer(output.path(), {.origin = RunOrigin::Imported, .label = labelOf(paths)}, WriteMode::Bulk);
+  RunWriter writer(output.path(), {.origin = RunOrigin::Imported, .label = labelOf(paths)}, WriteMode::Alone);
   const ImportReport report = Import(std::move(inputs), writer, options).run();
   output.publish();
   return report;

@@ -10,6 +10,7 @@ namespace weft {
 namespace {
 
 constexpr int kBusyTimeoutMs = 5000;
+constexpr std::size_t kRowsPerInsert = 32;
 
 std::string uriOf(const std::filesystem::path& path) {
   std::string uri = "file://";
@@ -96,6 +97,25 @@ sqlite3_stmt* Database::prepared(std::string_view sql) {
                          nullptr) != SQLITE_OK)
     fail();
   return statements_.emplace(sql, Statement(raw)).first->second.get();
+}
+
+void Database::insertRows(std::string_view table, int columns, std::size_t count,
+                          const std::function<void(Rows&, std::size_t)>& bindRow) {
+  std::string row = "(?";
+  for (int column = 1; column < columns; ++column) row += ",?";
+  std::size_t done = 0;
+  for (const std::size_t batch : {kRowsPerInsert, std::size_t{1}}) {
+    if (count - done < batch) continue;
+    // With OR FAIL, SQLite keeps no journal for undoing the one statement.
+    std::string sql = fmt::format("INSERT OR FAIL INTO {} VALUES", table);
+    for (std::size_t index = 0; index < batch; ++index) sql += (index == 0 ? "" : ",") + row + ")";
+    sqlite3_stmt* statement = prepared(sql);
+    while (count - done >= batch) {
+      Rows rows(*this, statement);
+      for (std::size_t index = 0; index < batch; ++index) bindRow(rows, done++);
+      rows.next();
+    }
+  }
 }
 
 void Database::fail() const {

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -35,6 +36,10 @@ public:
   template <class... Values>
   Rows(const Database& database, sqlite3_stmt* statement, const Values&... values)
       : Rows(database, statement) {
+    bindMore(values...);
+  }
+  template <class... Values>
+  void bindMore(const Values&... values) {
     (bind(values), ...);
   }
 
@@ -96,6 +101,10 @@ public:
     Rows rows = select(sql, values...);
     return rows.next() ? rows.integer(0) : 0;
   }
+
+  /// Inserts `count` rows, many to a statement, which takes half the time. `bindRow` binds the values of one.
+  void insertRows(std::string_view table, int columns, std::size_t count,
+                  const std::function<void(Rows&, std::size_t)>& bindRow);
 
   sqlite3* handle() const { return handle_.get(); }
   const std::filesystem::path& path() const { return path_; }

@@ -13,6 +13,8 @@ namespace {
 
 /// Events are inserted in sorted batches, which touches far fewer pages than the order they come in.
 constexpr std::size_t kBatchEvents = 1 << 17;
+constexpr std::size_t kBatchArgumentBytes = 1 << 18;
+constexpr int kEventColumns = 18;
 
 }  // namespace
 
@@ -100,8 +102,9 @@ SpanRef EventWriter::addSpan(const NewSpan& span) {
   if (lane.spans++ == 0) lane.rawStartNs = span.startNs;
   noteSpans(lane, span.startNs, lane.rawEndNs, 1);
   if (lane.kind != TrackKind::Idle) ++spans_;
-  unwritten_.push_back({lane.id, ++events_, span});
-  if (unwritten_.size() >= kBatchEvents) insertEvents();
+  if (lane.unwritten.empty()) unwrittenLanes_.push_back(&lane);
+  lane.unwritten.push_back({++events_, span});
+  if (++unwrittenEvents_ >= kBatchEvents) insertEvents();
   return {lane.id, span.startNs, events_};
 }
 
@@ -118,25 +121,44 @@ void EventWriter::addIdle(const IdleRow& idle) {
            .peer = idle.peer});
 }
 
+ArgsId EventWriter::addArguments(std::string_view jsonObject) {
+  unwrittenArguments_ += jsonObject;
+  argumentEdges_.push_back(unwrittenArguments_.size());
+  if (unwrittenArguments_.size() >= kBatchArgumentBytes) insertArguments();
+  return ArgsId{++arguments_};
+}
+
+void EventWriter::insertArguments() {
+  // SQLite numbers the rows as `arguments_` does, and appends faster when it chooses.
+  database_.insertRows("argument(json)", 1, argumentEdges_.size() - 1, [&](Rows& rows, std::size_t index) {
+    const std::size_t start = argumentEdges_[index];
+    rows.bindMore(std::string_view(unwrittenArguments_).substr(start, argumentEdges_[index + 1] - start));
+  });
+  unwrittenArguments_.clear();
+  argumentEdges_.resize(1);
+}
+
 void EventWriter::insertEvents() {
-  std::vector<std::pair<std::int64_t, const Event*>> order;
-  order.reserve(unwritten_.size());
-  for (const Event& event : unwritten_) order.emplace_back(event.lane, &event);
-  std::ranges::sort(order);
-  for (const auto& [lane, event] : order) {
-    const NewSpan& span = event->span;
-    const IfSet traffic{span.traffic == NameId{} ? -1 : static_cast<std::int64_t>(span.traffic)};
-    const IfSet arguments{span.arguments == ArgsId{} ? -1 : static_cast<std::int64_t>(span.arguments)};
-    database_.run("INSERT INTO event VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)", lane, span.startNs,
-                  event->id, span.durNs, span.name, span.category, IfSet{span.step}, IfSet{span.microbatch},
-                  IfSet{span.peer}, IfSet{span.part}, IfSet{span.action}, traffic, IfSet{span.communicator},
-                  IfSet{span.sequence}, IfSet{span.bytes}, IfSet{span.correlation}, arguments,
-                  (span.unfinished ? kUnfinishedFlag : 0) | (span.instant ? kInstantFlag : 0));
+  std::ranges::sort(unwrittenLanes_, {}, &Lane::id);
+  for (OpenLane* lane : unwrittenLanes_) {
+    const std::vector<Event> events = std::exchange(lane->unwritten, {});
+    database_.insertRows("event", kEventColumns, events.size(), [&](Rows& rows, std::size_t index) {
+      const NewSpan& span = events[index].span;
+      const IfSet traffic{span.traffic == NameId{} ? -1 : static_cast<std::int64_t>(span.traffic)};
+      const IfSet arguments{span.arguments == ArgsId{} ? -1 : static_cast<std::int64_t>(span.arguments)};
+      rows.bindMore(lane->id, span.startNs, events[index].id, span.durNs, span.name, span.category,
+                    IfSet{span.step}, IfSet{span.microbatch}, IfSet{span.peer}, IfSet{span.part},
+                    IfSet{span.action}, traffic, IfSet{span.communicator}, IfSet{span.sequence},
+                    IfSet{span.bytes}, IfSet{span.correlation}, arguments,
+                    (span.unfinished ? kUnfinishedFlag : 0) | (span.instant ? kInstantFlag : 0));
+    });
   }
-  unwritten_.clear();
+  unwrittenLanes_.clear();
+  unwrittenEvents_ = 0;
 }
 
 void EventWriter::flush() {
+  insertArguments();
   insertEvents();
   if (std::exchange(clocksChanged_, false)) {
     zoom_.clear();

@@ -56,7 +56,11 @@ void leaveWalMode(const Database& database) {
 struct RunWriter::State {
   State(const std::filesystem::path& path, const RunDescription& run, WriteMode mode)
       : database(path, Database::Mode::Write), live(mode == WriteMode::Live) {
-    database.execute("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768; BEGIN");
+    const bool alone = mode == WriteMode::Alone;
+    database.execute(alone
+                         ? "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -8192"
+                         : "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768");
+    database.execute("BEGIN");
     createRunSchema(database);
     database.execute("INSERT INTO string VALUES(0, '')");
     set("origin", toString(run.origin));
@@ -76,7 +80,8 @@ struct RunWriter::State {
     for (const auto& [key, value] : run.versions) set("version." + key, value);
     commit(false);
     // Only now, so that the main file alone always says what it is.
-    database.execute("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8192; BEGIN IMMEDIATE");
+    if (!alone) database.execute("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 8192");
+    database.execute("BEGIN IMMEDIATE");
   }
 
   template <class Value>
@@ -97,7 +102,7 @@ struct RunWriter::State {
   Database database;
   bool live;
   EventWriter events{database};
-  std::int64_t revision = 0, counters = 0, warnings = 0, arguments = 0, committedNs = 0;
+  std::int64_t revision = 0, counters = 0, warnings = 0, committedNs = 0;
   bool changed = true;
 };
 
@@ -166,11 +171,7 @@ TrackId RunWriter::addTrack(int rank, TrackKind kind, std::string_view name, std
   return open().events.addTrack(rank, kind, name, host, place);
 }
 
-ArgsId RunWriter::addArguments(std::string_view jsonObject) {
-  State& state = open();
-  state.database.run("INSERT INTO argument VALUES(?, ?)", ++state.arguments, jsonObject);
-  return ArgsId{state.arguments};
-}
+ArgsId RunWriter::addArguments(std::string_view jsonObject) { return open().events.addArguments(jsonObject); }
 
 void RunWriter::addFlow(const SpanRef& from, const SpanRef& to, NameId name) {
   open().database.run("INSERT OR IGNORE INTO flow VALUES(?, ?, ?, ?, ?, ?, ?)", from.lane, from.startNs,

@@ -14,6 +14,9 @@ struct TrackPlace {
 enum class WriteMode : std::uint8_t {
   Live,  ///< Each commit also extends the zoom levels, for readers that watch.
   Bulk,  ///< Zoom levels are built once, by finish().
+  /// As Bulk, but faster, for a file that nobody opens before finish() and that is thrown away after a
+  /// failure.
+  Alone,
 };
 
 /// Writes a new run file. Readers see what was added at each commit(). Use it from one thread at a time.

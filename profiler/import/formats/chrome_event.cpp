@@ -26,6 +26,21 @@ constexpr std::array<std::string_view, 10> kKeysAfterEvents{"traceName",
                                                             "WARNING",
                                                             "ERROR"};
 
+/// Every key of every event comes here, and comparing numbers is far quicker than comparing text.
+std::size_t indexOfKey(std::string_view key) {
+  constexpr auto kPack = [](std::string_view text) {
+    std::uint64_t packed = 0;
+    for (const char c : text) packed = packed << 8 | static_cast<unsigned char>(c);
+    return text.size() <= sizeof packed ? packed : 0;
+  };
+  static constexpr auto kPacked = [&] {
+    std::array<std::uint64_t, kKeys.size()> packed{};
+    std::ranges::transform(kKeys, packed.begin(), kPack);
+    return packed;
+  }();
+  return static_cast<std::size_t>(std::ranges::find(kPacked, kPack(key)) - kPacked.begin());
+}
+
 }  // namespace
 
 void ChromeEvent::parseArguments(JsonCursor& cursor) {
@@ -46,7 +61,7 @@ void ChromeEvent::parse(JsonCursor& cursor) {
   cursor.expect('{', "it is not an object");
   for (bool first = true; cursor.nextItem('}', first); first = false) {
     const std::string_view key = cursor.key(key_);
-    const auto index = static_cast<std::size_t>(std::ranges::find(kKeys, key) - kKeys.begin());
+    const auto index = indexOfKey(key);
     const char next = cursor.peek();
     if (index < kFields && next == '"') {
       this->*kFieldOfKey[index] = cursor.string(decoded_[index], Place::Member, kKeys);
@@ -71,7 +86,7 @@ void ChromeEvent::parse(JsonCursor& cursor) {
   if (namesEnvironment(name)) arguments_.clear();
 }
 
-bool ChromeEvent::isKey(std::string_view key) { return std::ranges::find(kKeys, key) != kKeys.end(); }
+bool ChromeEvent::isKey(std::string_view key) { return indexOfKey(key) < kKeys.size(); }
 
 bool ChromeEvent::startsAtBoundary(std::string_view text) {
   const auto take = [&](char wanted) {

@@ -28,7 +28,8 @@ public:
   }
 
   void readEvent(const ChromeEvent& event) override {
-    if (event.category == "idle") return trace().countAbsorbed();  // The analysis derives it again.
+    // The analysis derives the one again, and the spans' correlations hold the other.
+    if (event.category == "idle" || event.category == "ac2g") return trace().countAbsorbed();
     if (event.phase == "M") describe(event, event.arguments()["weft"]);
     ChromeReader::readEvent(event);
   }

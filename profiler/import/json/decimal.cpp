@@ -7,7 +7,7 @@ namespace weft {
 namespace {
 
 constexpr std::uint64_t kLargest = std::numeric_limits<std::int64_t>::max();
-constexpr std::int64_t kMaxExponent = 100000;
+constexpr std::int64_t kMaxExponent = 100000, kDigitsThatFit = 18;
 
 std::string_view takeDigits(std::string_view& text) {
   std::size_t count = 0;
@@ -49,13 +49,18 @@ std::optional<std::int64_t> scaledDecimal(std::string_view text, int shift) {
   if (!text.empty()) return std::nullopt;
   if (kept < 0) return 0;
 
-  const auto digitAt = [&](std::size_t at) -> std::uint64_t {
-    if (at < whole.size()) return static_cast<std::uint64_t>(whole[at] - '0');
-    at -= whole.size();
-    return at < fraction.size() ? static_cast<std::uint64_t>(fraction[at] - '0') : 0;
+  const auto digitAt = [&](std::size_t index) -> std::uint64_t {
+    if (index < whole.size()) return static_cast<std::uint64_t>(whole[index] - '0');
+    index -= whole.size();
+    return index < fraction.size() ? static_cast<std::uint64_t>(fraction[index] - '0') : 0;
   };
   std::uint64_t value = 0;
-  for (std::size_t at = 0; at < static_cast<std::size_t>(kept); ++at) {
+  std::size_t at = 0;
+  for (const char digit : whole.substr(0, static_cast<std::size_t>(std::min(kept, kDigitsThatFit)))) {
+    value = value * 10 + static_cast<std::uint64_t>(digit - '0');
+    ++at;
+  }
+  for (; at < static_cast<std::size_t>(kept); ++at) {
     if (value > kLargest / 10) return std::nullopt;
     if (value == 0 && at > whole.size() + fraction.size()) break;
     value = value * 10 + digitAt(at);

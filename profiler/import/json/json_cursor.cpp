@@ -37,7 +37,9 @@ bool isJsonNumber(std::string_view word) {
 }
 
 bool namesEnvironment(std::string_view name) {
-  if (name.size() < 3 || ((name[0] | 0x20) != 'e' && name[0] != 'o') || (name[1] | 0x20) == 'x') return false;
+  if (name.size() < 3 || ((name[0] | 0x20) != 'e' && name[0] != 'o') ||
+      ((name[1] | 0x20) != 'n' && name[1] != 's'))
+    return false;
   std::array<char, 24> letters{};
   std::size_t count = 0;
   for (const char c : name) {
@@ -53,13 +55,21 @@ bool namesEnvironment(std::string_view name) {
 std::string_view JsonCursor::word() {
   const char first = peek();
   const char* start = at_;
-  while (at_ != end_ && kWordCharacters[static_cast<unsigned char>(*at_)]) ++at_;
+  at_ = std::find_if_not(at_, end_, [](char c) { return kWordCharacters[static_cast<unsigned char>(c)]; });
   if (at_ == end_ && !complete_) throw JsonCut();
   if (at_ == start) {
     if (first != ',' && first != '}') throw JsonFault("a value is missing");
     ++repairs_;
   }
   return {start, static_cast<std::size_t>(at_ - start)};
+}
+
+/// Text that is not in `scratch` was plain, and still has its quotes around it.
+void JsonCursor::copyString(std::string& out, std::string_view text, const std::string& scratch) {
+  if (text.data() == scratch.data())
+    appendJsonString(out, text);
+  else
+    out.append(text.data() - 1, text.size() + 2);
 }
 
 void JsonCursor::copyWord(std::string& out) {
@@ -82,7 +92,7 @@ void JsonCursor::copyObject(std::string& out, int depth) {
     const std::size_t before = out.size();
     if (before != start) out += ',';
     const std::string_view name = key(scratch);
-    appendJsonString(out, name);
+    copyString(out, name, scratch);
     out += ':';
     const std::size_t value = out.size();
     copyValue(out, Place::Member, depth + 1);
@@ -96,7 +106,8 @@ void JsonCursor::copyValue(std::string& out, Place place, int depth) {
   if (depth > kMaxJsonDepth) throw JsonFault("it nests more than 128 deep");
   if (peek() == '"') {
     std::string scratch;
-    appendJsonString(out, string(scratch, place));
+    const std::string_view text = string(scratch, place);
+    copyString(out, text, scratch);
   } else if (take('{')) {
     copyObject(out, depth);
   } else if (take('[')) {

@@ -1,5 +1,7 @@
 #pragma once
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <span>
 #include <string>
@@ -18,6 +20,22 @@ struct JsonFault : std::exception {
   const char* what() const noexcept override { return cause; }
   const char* cause;
 };
+
+/// The first quote, backslash, control character or byte above ASCII. Looks at eight bytes at a time.
+inline const char* firstSpecial(const char* at, const char* end) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kOnes = 0x0101010101010101, kTops = kOnes * 0x80;
+  for (std::uint64_t bytes = 0; end - at >= 8; at += 8) {
+    std::memcpy(&bytes, at, 8);
+    // A byte's top bit ends up set if it is zero after the XOR, is below a space, or had it set already.
+    const std::uint64_t found =
+        (((bytes ^ kOnes * '"') - kOnes) | ((bytes ^ kOnes * '\\') - kOnes) | (bytes - kOnes * ' ') | bytes) &
+        kTops;
+    if (found != 0) return at + std::countr_zero(found) / 8;
+  }
+  while (at != end && *at != '"' && *at != '\\' && static_cast<signed char>(*at) >= ' ') ++at;
+  return at;
+}
 
 /// Reads JSON as profilers write it: with bare quotes, line breaks, backslashes and bytes that are not UTF-8
 /// in strings, with `inf` and `nan`, and with blank values or commas to spare. Valid JSON is never repaired.
@@ -72,10 +90,23 @@ public:
   // These return a view of the text or of `scratch`.
 
   /// A member's key, and the colon after it.
-  std::string_view key(std::string& scratch);
+  std::string_view key(std::string& scratch) {
+    expect('"', "a key is not in quotes");
+    std::string_view name;
+    if (!takePlainString(name)) name = decode(firstQuote(), false, scratch);
+    expect(':', "a colon is missing");
+    return name;
+  }
   /// A string, decoded. Once it has shown a bare quote, only one of `nextKeys`, if any are given, can follow
   /// it.
-  std::string_view string(std::string& scratch, Place place, std::span<const std::string_view> nextKeys = {});
+  std::string_view string(std::string& scratch, Place place,
+                          std::span<const std::string_view> nextKeys = {}) {
+    expect('"', "a string is missing");
+    if (std::string_view text; quotes_ == Quotes::Strict && takePlainString(text)) return text;
+    const char* first = firstQuote();
+    const char* closer = quotes_ == Quotes::Strict ? first : closingQuote(first, place, nextKeys);
+    return decode(closer, closer != first, scratch);
+  }
   /// A number, `true`, `null` or the like, as written; empty for a blank value.
   std::string_view word();
 
@@ -85,14 +116,23 @@ public:
 
 private:
   void skipSpace() {
-    while (at_ != end_ && isSpace(*at_)) ++at_;
+    const char* at = at_;
+    while (at != end_ && *at <= ' ' && isSpace(*at)) ++at;
+    at_ = at;
   }
-  /// After the opening quote: the length of a string that needs neither decoding nor repair, or npos.
-  std::size_t plainLength() const;
+  /// After the opening quote: passes a string that needs neither decoding nor repair.
+  bool takePlainString(std::string_view& text) {
+    const char* special = firstSpecial(at_, end_);
+    if (special == end_ || *special != '"') return false;
+    text = {at_, static_cast<std::size_t>(special - at_)};
+    at_ = special + 1;
+    return true;
+  }
   const char* firstQuote() const;
   const char* closingQuote(const char* first, Place place, std::span<const std::string_view> nextKeys) const;
   bool closesString(const char* quote, Place place, std::span<const std::string_view> nextKeys) const;
   std::string_view decode(const char* closer, bool repaired, std::string& scratch);
+  static void copyString(std::string& out, std::string_view text, const std::string& scratch);
   void copyWord(std::string& out);
   void copyObject(std::string& out, int depth);
 

@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <bit>
 #include <charconv>
-#include <cstring>
 #include <optional>
 
 #include "profiler/import/bytes/utf8.h"
@@ -15,22 +13,6 @@ constexpr std::size_t kMaxRepairBytes = 1 << 16;
 constexpr std::string_view kEscapes = "\"\\/bfnrt", kEscaped = "\"\\/\b\f\n\r\t";
 
 bool isControl(char c) { return static_cast<unsigned char>(c) < 0x20; }
-
-/// The first quote, backslash, control character or byte above ASCII. Looks at eight bytes at a time.
-const char* firstSpecial(const char* at, const char* end) {
-  static_assert(std::endian::native == std::endian::little);
-  constexpr std::uint64_t kOnes = 0x0101010101010101, kTops = kOnes * 0x80;
-  for (std::uint64_t bytes = 0; end - at >= 8; at += 8) {
-    std::memcpy(&bytes, at, 8);
-    // A byte's top bit ends up set if it is zero after the XOR, is below a space, or had it set already.
-    const std::uint64_t found =
-        (((bytes ^ kOnes * '"') - kOnes) | ((bytes ^ kOnes * '\\') - kOnes) | (bytes - kOnes * ' ') | bytes) &
-        kTops;
-    if (found != 0) return at + std::countr_zero(found) / 8;
-  }
-  while (at != end && *at != '"' && *at != '\\' && static_cast<signed char>(*at) >= ' ') ++at;
-  return at;
-}
 
 /// The value of a `\uXXXX` at the start of `text`.
 std::optional<char32_t> unicodeEscape(std::string_view text) {
@@ -81,12 +63,6 @@ void appendJsonString(std::string& out, std::string_view text) {
       out += *at;
   }
   out += '"';
-}
-
-std::size_t JsonCursor::plainLength() const {
-  const char* special = firstSpecial(at_, end_);
-  return special != end_ && *special == '"' ? static_cast<std::size_t>(special - at_)
-                                            : std::string_view::npos;
 }
 
 const char* JsonCursor::firstQuote() const {
@@ -141,32 +117,6 @@ std::string_view JsonCursor::decode(const char* closer, bool repaired, std::stri
   }
   if (repaired || std::ranges::any_of(raw, isControl)) ++repairs_;
   return scratch;
-}
-
-std::string_view JsonCursor::key(std::string& scratch) {
-  expect('"', "a key is not in quotes");
-  std::string_view name;
-  if (const std::size_t length = plainLength(); length != std::string_view::npos) {
-    name = {at_, length};
-    at_ += length + 1;
-  } else {
-    name = decode(firstQuote(), false, scratch);
-  }
-  expect(':', "a colon is missing");
-  return name;
-}
-
-std::string_view JsonCursor::string(std::string& scratch, Place place,
-                                    std::span<const std::string_view> nextKeys) {
-  expect('"', "a string is missing");
-  if (const std::size_t length = plainLength();
-      length != std::string_view::npos && quotes_ == Quotes::Strict) {
-    at_ += length + 1;
-    return {at_ - length - 1, length};
-  }
-  const char* first = firstQuote();
-  const char* closer = quotes_ == Quotes::Strict ? first : closingQuote(first, place, nextKeys);
-  return decode(closer, closer != first, scratch);
 }
 
 }  // namespace weft
