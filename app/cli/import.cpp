@@ -7,6 +7,7 @@
 
 #include "app/cli/command.h"
 #include "app/cli/terminal.h"
+#include "profiler/session/preflight.h"
 
 namespace weft {
 namespace {
@@ -39,6 +40,7 @@ public:
         "Make a run file of traces from PyTorch, Nsight Systems and others",
         {{"paths", &paths_, "PATH", "Trace files, plain, gzip or zstd, or folders of them", true},
          {"-o,--output", &output_, "RUN.weft", "The run file to make", true},
+         {"--overwrite", &options_.overwrite, "", "Replace the run file if it exists"},
          {"--renumber", &options_.renumberRanks, "",
           "Number the ranks in the order of the files, whatever they say"},
          {"--communication", &patterns_, "PATTERN",
@@ -53,6 +55,8 @@ Examples:
   }
 
   void run() override {
+    checkRunFile(output_, options_.overwrite);
+    makeRoomForRunFile(output_, false);
     const ImportReport report = importWithProgress();
     for (const std::string& warning : report.warnings) printNote("warning: " + warning);
     const ImportedFile total = report.total();

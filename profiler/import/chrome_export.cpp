@@ -143,7 +143,7 @@ private:
   void writeTracks() {
     std::map<int, JsonObjectText> facts;
     for (const FactRow& fact : run_.facts())
-      if (fact.key == "stage" || fact.key == "replica" || fact.key == "device")
+      if (fact.key == "stage" || fact.key == "replica" || fact.key == "gpu")
         facts[fact.rank].addText(fact.key, textOf(fact.value));
     const std::string_view label = info_.origin == RunOrigin::Predicted ? " (predicted)" : "";
     for (const int rank : info_.rankIds) {

@@ -160,9 +160,17 @@ ImportReport importTraces(const std::vector<std::filesystem::path>& paths,
   std::vector<TraceFile> inputs = listTraceFiles(paths);
   if (inputs.empty())
     throw std::invalid_argument(fmt::format("Folder '{}' has no files.", paths.front().string()));
-  PendingFile output(runFile, PendingFile::IfExists::Refuse);
+  PendingFile output(runFile,
+                     options.overwrite ? PendingFile::IfExists::Replace : PendingFile::IfExists::Refuse);
   RunWriter writer(output.path(), {.origin = RunOrigin::Imported, .label = labelOf(paths)}, WriteMode::Alone);
   const ImportReport report = Import(std::move(inputs), writer, options).run();
+  for (std::error_code ignored; const ImportedFile& file : report.files)
+    if (std::filesystem::equivalent(file.path, runFile, ignored))
+      throw std::invalid_argument(
+          fmt::format("'{}' is one of the traces. Name a run file, such as run.weft.", runFile.string()));
+  // SQLite would take the log of a run that was here before for the new one's.
+  for (std::error_code ignored; const char* suffix : {"-wal", "-shm"})
+    std::filesystem::remove(runFile.string() + suffix, ignored);
   output.publish();
   return report;
 }

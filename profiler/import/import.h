@@ -24,6 +24,8 @@ struct ImportProgress {
 struct ImportOptions {
   /// Numbers the ranks in the order of the files, whatever the files say.
   bool renumberRanks = false;
+  /// Replaces the run file, once the new one is whole.
+  bool overwrite = false;
   TraceRules rules;
   /// Called often, on the thread that imports.
   std::function<void(const ImportProgress&)> onProgress;

@@ -1,14 +1,23 @@
-# Each *_fuzz.cpp is a libFuzzer target, which ./run in this folder builds and runs. Other builds only compile
-# them, so that they keep up with the code.
+# Each *_fuzz.cpp is a libFuzzer target, which ./run in this folder builds with Clang and runs.
+if(NOT WEFT_FUZZ)
+  return()
+endif()
+
 file(GLOB targets CONFIGURE_DEPENDS *_fuzz.cpp)
+include(WeftCupti)
+if(NOT WEFT_HAS_CUPTI)
+  list(FILTER targets EXCLUDE REGEX "/cupti_decoder_fuzz.cpp$")
+endif()
+
 foreach(source IN LISTS targets)
   get_filename_component(name "${source}" NAME_WE)
-  if(WEFT_FUZZ)
-    add_executable(${name} "${source}")
-    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-  else()
-    add_library(${name} OBJECT "${source}")
-    target_compile_options(${name} PRIVATE -O0)
-  endif()
-  target_link_libraries(${name} PRIVATE weft_import weft_capture weft_spool nlohmann_json::nlohmann_json fmt::fmt)
+  add_executable(${name} "${source}")
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(${name} PRIVATE weft_import weft_collect weft_capture nlohmann_json::nlohmann_json fmt::fmt)
 endforeach()
+
+if(WEFT_HAS_CUPTI)
+  target_sources(cupti_decoder_fuzz PRIVATE "${PROJECT_SOURCE_DIR}/profiler/inject/cupti_decoder.cpp")
+  target_include_directories(cupti_decoder_fuzz SYSTEM PRIVATE ${WEFT_CUPTI_INCLUDES})
+  target_compile_definitions(cupti_decoder_fuzz PRIVATE WEFT_WITH_CUPTI)
+endif()

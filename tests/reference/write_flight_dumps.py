@@ -1,7 +1,9 @@
 """Runs collectives on two Gloo ranks, and dumps their flight recorders into FOLDER/pickle and FOLDER/json."""
 
+import json
 import os
 import sys
+import time
 from pathlib import Path
 
 os.environ["TORCH_FR_BUFFER_SIZE"] = "100"
@@ -16,6 +18,9 @@ def run_rank(rank: int, folder: Path) -> None:
     dist.all_reduce(torch.ones(4, 8))
     dist.broadcast(torch.ones(3, dtype=torch.int64), 0)
     c10d = torch._C._distributed_c10d
+    # Gloo's threads retire an entry a moment after its collective has returned.
+    while not all(entry["retired"] for entry in json.loads(c10d._dump_fr_trace_json())["entries"]):
+        time.sleep(0.01)
     for name, dump in (("pickle", c10d._dump_fr_trace()), ("json", c10d._dump_fr_trace_json())):
         (folder / name).mkdir(exist_ok=True)
         (folder / name / f"trace_{rank}").write_bytes(dump)

@@ -81,8 +81,7 @@ void ChromeEvent::parse(JsonCursor& cursor) {
     }
   }
   // A name with braces and quotes in it can look like the end of its event.
-  if (std::string_view(",]{\0", 4).find(cursor.peekOrEnd()) == std::string_view::npos)
-    throw JsonFault("a comma is missing");
+  if (cursor.isStrict() && !cursor.mayFollowContainer()) throw JsonFault("a comma is missing");
   if (namesEnvironment(name)) arguments_.clear();
 }
 

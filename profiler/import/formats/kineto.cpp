@@ -145,7 +145,7 @@ private:
     if (stepping_ != nullptr) stepping_->kind = TrackKind::Main;
     for (const Row& row : rows())
       if (const auto name = deviceNames_.find(row.thread->place.device); name != deviceNames_.end())
-        process().facts["device"] = name->second;
+        process().facts["gpu"] = name->second;
     // A host's events are written before its GPU's, so the last event read says little.
     if (trace().file().truncated || stoppedEarly_) process().cutAtNs = workEndNs_;
     if (stoppedEarly_)

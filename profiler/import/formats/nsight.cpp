@@ -178,7 +178,7 @@ private:
       processes[pid] = &process;
       process.baseNs = baseNs_;
       process.facts["pid"] = std::to_string(pid);
-      if (!deviceName_.empty()) process.facts["device"] = deviceName_;
+      if (!deviceName_.empty()) process.facts["gpu"] = deviceName_;
     }
     for (const auto& [key, thread] : threads_) {
       if (const auto own = processes.find(thread->place.pid); own != processes.end())

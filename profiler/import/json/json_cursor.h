@@ -87,6 +87,10 @@ public:
     return false;
   }
 
+  /// Whether what comes next could follow the end of an object or array.
+  bool mayFollowContainer() const;
+  bool isStrict() const { return quotes_ == Quotes::Strict; }
+
   // These return a view of the text or of `scratch`.
 
   /// A member's key, and the colon after it.

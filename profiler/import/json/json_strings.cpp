@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t kMaxRepairBytes = 1 << 16;
 constexpr std::string_view kEscapes = "\"\\/bfnrt", kEscaped = "\"\\/\b\f\n\r\t";
 
+bool startsValue(char c) { return std::string_view("\"[{-0123456789tfn").find(c) != std::string_view::npos; }
+
 bool isControl(char c) { return static_cast<unsigned char>(c) < 0x20; }
 
 /// The value of a `\uXXXX` at the start of `text`.
@@ -73,17 +75,24 @@ const char* JsonCursor::firstQuote() const {
   throw JsonCut();
 }
 
+bool JsonCursor::mayFollowContainer() const {
+  JsonCursor after = *this;
+  if (after.peekOrEnd() == 0) return true;
+  const bool comma = after.take(',');
+  const char next = after.peekOrEnd();
+  return next == 0 || next == '}' || next == ']' || next == '{' ||
+         (comma && (next == ',' || startsValue(next)));
+}
+
 bool JsonCursor::closesString(const char* quote, Place place,
                               std::span<const std::string_view> nextKeys) const {
   JsonCursor after({quote + 1, static_cast<std::size_t>(end_ - quote - 1)}, complete_);
   if (after.peekOrEnd() == 0) return true;
   const bool comma = after.take(',');
   if (after.peekOrEnd() == 0) return true;
-  if (after.take(place == Place::Member ? '}' : ']'))
-    return std::string_view(",}]{\0", 5).find(after.peekOrEnd()) != std::string_view::npos;
+  if (after.take(place == Place::Member ? '}' : ']')) return after.mayFollowContainer();
   if (!comma) return false;
-  if (place == Place::Element)
-    return std::string_view("\"[{-0123456789tfn").find(after.peek()) != std::string_view::npos;
+  if (place == Place::Element) return startsValue(after.peek());
   if (!after.take('"')) return false;
   const char* keyEnd = after.firstQuote();
   const std::string_view name(after.at_, static_cast<std::size_t>(keyEnd - after.at_));
@@ -101,7 +110,7 @@ const char* JsonCursor::closingQuote(const char* first, Place place,
     if (closesString(at_ + quote, place, nextKeys)) return at_ + quote;
     if (text.substr(quote).starts_with("\"ph\":")) throw JsonFault("a string runs into the next event");
   }
-  if (text.size() == rest().size()) throw JsonCut();
+  if (text.size() == rest().size() && !complete_) throw JsonCut();
   throw JsonFault("a string does not end");
 }
 

@@ -277,7 +277,11 @@ private slots:
 
     const std::string before = bytesOf(run);
     QCOMPARE(runWeft({"import", importing.folder(), "-o", run}).status, 2);
+    QCOMPARE(runWeft({"import", "/dev/null", "-o", run, "--overwrite"}).status, 2);
     QVERIFY(bytesOf(run) == before);
+    QCOMPARE(
+        runWeft({"import", importing.folder(), "-o", importing.folder() / "trace", "--overwrite"}).status, 2);
+    QCOMPARE(runWeft({"import", importing.folder(), "-o", run, "--overwrite"}).status, 0);
     VERIFY_CONTAINS(runWeft({"import", run, "-o", run + "2"}).err, "is a Weft run file");
     QCOMPARE(runWeft({"import", trace, "-o", run + "2"}).status, 2);
 
