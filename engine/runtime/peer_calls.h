@@ -11,7 +11,7 @@ using Work = c10::intrusive_ptr<c10d::Work>;
 
 /// Runs a call into c10d. If it fails, another rank most likely did first.
 template <typename Call>
-auto withPeers(std::string_view what, Call call) {
+auto withPeers(std::string_view what, const Call& call) {
   try {
     return call();
   } catch (const c10::OutOfMemoryError&) {

@@ -203,7 +203,7 @@ TrainingEnd trainRank(const Job& job, const RankOptions& options, Observer& obse
     return trainer->run();
   } catch (...) {
     // Its threads may be waiting for peers that never answer. The process is about to end.
-    static_cast<void>(trainer.release());
+    [[maybe_unused]] const Trainer* abandoned = trainer.release();
     throw;
   }
 }

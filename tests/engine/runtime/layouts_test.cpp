@@ -81,17 +81,17 @@ private slots:
              "layout.cp=3 layout.cp_mode=ring layout.zero=2",
              "layout.tp=2 layout.cp=4 layout.encoder.sp=4 layout.encoder.long_threshold=1",
              // Fewer microbatches than stages, and a sequence group across stages.
-             "layout.pp=4 train.global_batch=2 layout.schedule=zb-v layout.encoder.sp=2 "
-             "layout.encoder.long_threshold=12",
+             ("layout.pp=4 train.global_batch=2 layout.schedule=zb-v layout.encoder.sp=2 "
+              "layout.encoder.long_threshold=12"),
              // Most experts, and at times whole expert ranks, get no token. Some ranks have no token at all.
-             "layout.tp=2 layout.cp=4 layout.cp_mode=ring layout.ep=4 model.llm.experts=16 train.seq_len=4 "
-             "train.global_batch=1 "
-             "data.sources.pictures.weight=0 data.sources.speech.weight=0",
-             "layout.pp=2 layout.schedule=gpipe model.encoders.vision.frozen=true "
-             "model.encoders.vision.projector_frozen=true "
-             "model.encoders.audio.frozen=true model.encoders.audio.projector_frozen=true",
-             "layout.pp=3 layout.schedule=zb-h1 layout.recompute=[none,full,selective] "
-             "model.llm.tie_embeddings=true data.long_samples=split train.seq_len=40"});
+             ("layout.tp=2 layout.cp=4 layout.cp_mode=ring layout.ep=4 model.llm.experts=16 train.seq_len=4 "
+              "train.global_batch=1 "
+              "data.sources.pictures.weight=0 data.sources.speech.weight=0"),
+             ("layout.pp=2 layout.schedule=gpipe model.encoders.vision.frozen=true "
+              "model.encoders.vision.projector_frozen=true "
+              "model.encoders.audio.frozen=true model.encoders.audio.projector_frozen=true"),
+             ("layout.pp=3 layout.schedule=zb-h1 layout.recompute=[none,full,selective] "
+              "model.llm.tie_embeddings=true data.long_samples=split train.seq_len=40")});
   }
   void hardCases() { VERIFY_NO_FAULTS(fiveSteps_.faultsOf(rowJob())); }
 
