@@ -51,9 +51,8 @@ inline QPoint pixelAt(Point point) { return {static_cast<int>(point.x), static_c
 template <typename Test>
 int runWindowTest(int argc, char** argv) {
   std::array<char, 16> number{};
-  // NOLINTNEXTLINE(bugprone-command-processor,cert-env33-c): a fixed command.
-  FILE* server =
-      popen("exec Xvfb -displayfd 1 -terminate -nolisten tcp -screen 0 1600x1000x24 2>/dev/null", "r");
+  const char* command = "exec Xvfb -displayfd 1 -terminate -nolisten tcp -screen 0 1600x1000x24 2>/dev/null";
+  FILE* server = popen(command, "r");  // NOLINT(bugprone-command-processor): a fixed command.
   const bool onX = server != nullptr && std::fgets(number.data(), number.size(), server) != nullptr;
   qputenv("DISPLAY", ":" + QByteArray(number.data()).trimmed());
   qputenv("QT_QPA_PLATFORM", onX ? "xcb" : "offscreen");
