@@ -31,7 +31,7 @@ std::vector<CriticalRow> criticalPathOf(const StepRow& step, std::span<const Ran
   return path;
 }
 
-void writeStep(RunWriter& writer, const StepRow& step, std::span<const RankAccount> accounts,
+void writeAccounts(RunWriter& writer, const StepRow& slice, std::span<const RankAccount> accounts,
                std::span<const int> rankIds) {
   const auto renumbered = [&rankIds](auto row) {
     row.rank = rankIds[row.rank];
@@ -39,13 +39,13 @@ void writeStep(RunWriter& writer, const StepRow& step, std::span<const RankAccou
       row.peer = row.peer >= 0 && row.peer < std::ssize(rankIds) ? rankIds[row.peer] : -1;
     return row;
   };
-  writer.addStep(step);
+  
   for (const RankAccount& account : accounts) {
     writer.addRankStep(renumbered(account.totals));
     for (const IdleRow& idle : account.idle) writer.addIdle(renumbered(idle));
     for (const TimeRow& time : account.times) writer.addTime(renumbered(time));
   }
-  for (const CriticalRow& piece : criticalPathOf(step, accounts)) writer.addCritical(renumbered(piece));
+  for (const CriticalRow& piece : criticalPathOf(slice, accounts)) writer.addCritical(renumbered(piece));
 }
 
 }  // namespace weft

@@ -10,7 +10,6 @@ namespace {
 
 constexpr int kKernelsListed = 10;
 
-/// From kernels where the run has them, and else from the engine's actions.
 void addPerRank(const RunReader& run, Summary& summary) {
   std::map<int, RankSummary> ranks;
   for (const RankStepRow& total : run.rankTotals()) {
@@ -21,11 +20,9 @@ void addPerRank(const RunReader& run, Summary& summary) {
           {},         total.transferNs};
   }
   for (const DeviceTotalRow& total : run.deviceTotals()) {
+    // The engine's actions cover the whole run, and its kernels only a few steps.
     const std::int64_t spanNs = total.endNs - total.startNs;
-    ranks[total.rank] = {total.rank,
-                         spanNs,
-                         total.computeNs,
-                         spanNs - total.busyNs,
+    if (summary.info.jobText.empty()) ranks[total.rank] = {total.rank, spanNs, total.computeNs, spanNs - total.busyNs - total.lostNs,
                          {},
                          total.communicationNs - total.overlapNs};
     if (total.communicationNs > 0)

@@ -8,6 +8,7 @@
 #include "profiler/analysis/trace/clocks.h"
 #include "profiler/analysis/trace/collective_rows.h"
 #include "profiler/analysis/trace/device_totals.h"
+#include "profiler/analysis/trace/kernel_activity.h"
 #include "profiler/analysis/trace/kernel_steps.h"
 #include "profiler/analysis/trace/operation_step.h"
 
@@ -15,7 +16,7 @@ namespace weft {
 namespace {
 
 /// Bounds the memory of a replay. Further steps are left out of it.
-constexpr std::size_t kMostReplayedSpans = 500'000;
+constexpr std::size_t kMostReplayedSpans = 300'000;
 
 std::vector<int> rankIdsOf(const Trace& trace) {
   std::vector<int> ids;
@@ -33,7 +34,8 @@ void analyzeOperations(RunWriter& writer, const Trace& trace) {
   const std::vector<OperationStep> steps = operationStepsOf(trace);
   std::vector<StepRow> rows;
   for (const OperationStep& step : steps) {
-    writeStep(writer, step.step, accountForStep(step.step, activitiesOf(step, trace)), rankIdsOf(trace));
+    writer.addStep(step.step);
+ writeAccounts(writer, step.step, accountForStep(step.step, activitiesOf(step, trace)), rankIdsOf(trace));
     rows.push_back(step.step);
   }
   writeCollectives(writer, trace, {}, rows);
@@ -70,13 +72,16 @@ void analyzeKernels(RunWriter& writer, Trace& trace) {
   kernels.reserve(trace.ranks.size());
   for (const RankTrace& rank : trace.ranks) kernels.emplace_back(rank, trace.onDevice);
   std::vector<ReplayStep> replays;
+  const bool replayable = !matches.empty() && writer.reader().info().lostRecords == 0;
   std::size_t spans = 0;
   for (const StepRow& step : steps) {
-    std::vector<RankActivity> ranks;
-    for (const KernelActivity& rank : kernels) spans += ranks.emplace_back(rank.during(step)).device.size();
-    writeStep(writer, step, accountForStep(step, ranks), rankIdsOf(trace));
-    if (!matches.empty() && (replays.empty() || spans <= kMostReplayedSpans))
-      replays.push_back(replayOf(ranks, AlikeWork::SameNameAndAction));
+    writer.addStep(step);
+    for (const StepRow& slice : slicesOf(step, trace)) {
+      std::vector<RankActivity> ranks;
+      for (KernelActivity& rank : kernels) spans += ranks.emplace_back(rank.during({slice.startNs, slice.endNs})).device.size();
+      writeAccounts(writer, slice, accountForStep(slice, ranks), rankIdsOf(trace));
+      if (replayable && spans <= kMostReplayedSpans) replays.push_back(replayOf(ranks, AlikeWork::SameNameAndAction));
+    }
   }
   blame(writer, trace, replays);
 }

@@ -28,6 +28,7 @@ struct SpanScan {
   int rank = 0;
   std::int64_t startNs = std::numeric_limits<std::int64_t>::min(),
                endNs = std::numeric_limits<std::int64_t>::max();
+  bool host = true, device = true;  ///< Which tracks.
   /// If set, only those host spans that have a correlation, or one of these as their name or category.
   std::optional<std::vector<NameId>> hostTexts;
 };

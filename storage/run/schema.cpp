@@ -76,7 +76,8 @@ CREATE TABLE step_time(
 ) WITHOUT ROWID;
 CREATE TABLE device_total(
   rank INTEGER PRIMARY KEY, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, busy_ns INTEGER NOT NULL,
-  compute_ns INTEGER NOT NULL, communication_ns INTEGER NOT NULL, overlap_ns INTEGER NOT NULL
+  compute_ns INTEGER NOT NULL, communication_ns INTEGER NOT NULL, overlap_ns INTEGER NOT NULL,
+  lost_ns INTEGER NOT NULL
 );
 CREATE TABLE kernel(
   name INTEGER NOT NULL REFERENCES string, rank INTEGER NOT NULL, role TEXT NOT NULL, count INTEGER NOT NULL,
@@ -146,9 +147,9 @@ CREATE VIEW step_times AS
   SELECT step, rank, idle, text AS name, nullif(peer, -1) AS peer, dur_ns
   FROM step_time JOIN string ON id = step_time.name;
 CREATE VIEW device_totals AS
-  SELECT rank, end_ns - start_ns AS span_ns, compute_ns, end_ns - start_ns - busy_ns AS idle_ns,
+  SELECT rank, end_ns - start_ns AS span_ns, compute_ns, end_ns - start_ns - busy_ns - lost_ns AS idle_ns,
     busy_ns - compute_ns AS non_compute_ns, communication_ns, overlap_ns,
-    communication_ns - overlap_ns AS exposed_ns
+    communication_ns - overlap_ns AS exposed_ns, lost_ns
   FROM device_total;
 CREATE VIEW kernels AS
   SELECT text AS name, rank, role, count, total_ns, total_ns / count AS mean_ns, min_ns, max_ns

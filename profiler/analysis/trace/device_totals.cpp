@@ -5,22 +5,29 @@
 namespace weft {
 namespace {
 
-DeviceTotalRow totalOf(const RankTrace& rank) {
-  TimeSet busy, compute, communication;
-  DeviceTotalRow total{rank.rank, rank.work.front().startNs, rank.work.front().endNs};
-  for (const Work& work : rank.work) {
-    total.endNs = std::max(total.endNs, work.endNs);
-    busy.add(work);
-    if (work.role == WorkRole::Compute) compute.add(work);
-    if (work.role == WorkRole::Communication) communication.add(work);
+/// The length of a union of intervals that come in the order of their starts.
+struct Cover {
+  std::int64_t lengthNs = 0, reachNs = std::numeric_limits<std::int64_t>::min();
+
+  void add(Interval interval) {
+    if (interval.endNs <= reachNs) return;
+    lengthNs += interval.endNs - std::max(interval.startNs, reachNs);
+    reachNs = interval.endNs;
   }
-  total.busyNs = busy.lengthNs();
-  total.computeNs = compute.lengthNs();
-  total.communicationNs = total.overlapNs = communication.lengthNs();
-  for (const Interval& part : communication.parts())
-    compute.forEachGap(part,
-                       [&total](Interval exposed) { total.overlapNs -= exposed.endNs - exposed.startNs; });
-  return total;
+};
+
+DeviceTotalRow totalOf(const RankTrace& rank) {
+  Cover busy, compute, communication, either;
+  std::int64_t lostNs = 0;
+  for (const Work& work : rank.work) {
+    if (&work != &rank.work.front() && work.startNs > busy.reachNs) lostNs += rank.lost.lengthIn({busy.reachNs, work.startNs});
+    busy.add(work);
+    if (work.role == WorkRole::Copy) continue;
+    either.add(work);
+    (work.role == WorkRole::Compute ? compute : communication).add(work);
+  }
+  return {rank.rank, rank.work.front().startNs, busy.reachNs, busy.lengthNs, compute.lengthNs, communication.lengthNs,
+          compute.lengthNs + communication.lengthNs - either.lengthNs, lostNs};
 }
 
 }  // namespace

@@ -21,15 +21,20 @@ public:
 
   const std::vector<Interval>& parts() const { return parts_; }
 
-  std::int64_t lengthNs() const {
-    std::int64_t lengthNs = 0;
-    for (const Interval& part : parts_) lengthNs += part.endNs - part.startNs;
+  std::int64_t lengthIn(Interval window) const {
+    std::int64_t lengthNs = window.endNs - window.startNs;
+    forEachGap(window, [&lengthNs](Interval gap) { lengthNs -= gap.endNs - gap.startNs; });
     return lengthNs;
+  }
+
+  void shift(std::int64_t offsetNs) {
+    for (Interval& part : parts_) part = {part.startNs + offsetNs, part.endNs + offsetNs};
   }
 
   /// Visits the parts of `window` that are not in the set.
   template <class Visit>
   void forEachGap(Interval window, const Visit& visit) const {
+    if (window.startNs >= window.endNs) return;
     auto next = std::ranges::upper_bound(parts_, window.startNs, {}, &Interval::endNs);
     for (; next != parts_.end() && next->startNs < window.endNs; ++next) {
       if (next->startNs > window.startNs) visit(Interval{window.startNs, next->startNs});

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <charconv>
+#include <utility>
 
 namespace weft {
 namespace {
@@ -44,28 +45,27 @@ public:
   }
 
   void read(RankTrace& rank) {
-    rank = {.rank = rank.rank, .host = rank.host, .stage = rank.stage, .replica = rank.replica};
-    launches_.clear();
-    correlations_.clear();
-    SpanScan scan{.rank = rank.rank};
-    if (trace_.onDevice) scan.hostTexts = landmarks_;
-    run_.scan(scan, [&](const NewSpan& span, TrackKind track) {
-      if (span.instant) return;
-      if (track == TrackKind::Device)
-        takeDeviceSpan(rank, span);
-      else
-        takeHostSpan(rank, span);
+    rank.stepMarks.clear();
+    dataWaits_.clear();
+    run_.scan({.rank = rank.rank, .host = false}, [&](const NewSpan& span, TrackKind /*track*/) {
+      if (!span.instant) takeDeviceSpan(rank, span);
     });
-    std::ranges::sort(launches_);
-    for (std::size_t index = 0; index < rank.work.size(); ++index) {
-      const auto launch = std::ranges::lower_bound(launches_, std::pair(correlations_[index], kNoLaunch));
-      if (launch != launches_.end() && launch->first == correlations_[index])
-        rank.work[index].launchNs = launch->second;
-    }
-    std::ranges::stable_sort(rank.work, {}, &Work::startNs);
+    // Until its launch is found, a piece of work holds its correlation in place of the time.
+    std::ranges::sort(rank.work, {}, &Work::launchNs);
+    correlations_.resize(rank.work.size());
+    for (std::size_t index = 0; index < rank.work.size(); ++index)
+      correlations_[index] = std::exchange(rank.work[index].launchNs, kNoLaunch);
+
+    SpanScan host{.rank = rank.rank, .device = false};
+    if (trace_.onDevice) host.hostTexts = landmarks_;
+    run_.scan(host, [&](const NewSpan& span, TrackKind /*track*/) {
+      if (!span.instant) takeHostSpan(rank, span);
+    });
+    std::ranges::sort(rank.work, {}, &Work::startNs);
     std::ranges::stable_sort(rank.exchanges, {}, &Exchange::startNs);
-    std::ranges::sort(rank.dataWaits, {}, &Interval::startNs);
     std::ranges::stable_sort(rank.operations, {}, &NewSpan::startNs);
+    std::ranges::sort(dataWaits_, {}, &Interval::startNs);
+    for (const Interval& wait : dataWaits_) rank.dataWaits.add(wait);
   }
 
 private:
@@ -79,8 +79,7 @@ private:
   }
 
   void addWork(RankTrace& rank, const NewSpan& span, WorkRole role) {
-    rank.work.push_back({timesOf(span), kNoLaunch, span.name, role});
-    correlations_.push_back(span.correlation);
+    rank.work.push_back({timesOf(span), trace_.onDevice ? span.correlation : kNoLaunch, span.name, role});
     if (role != WorkRole::Communication) return;
     const std::string_view operation = span.traffic != NameId{} ? std::string_view(trace_.text(span.traffic))
                                                                 : operationIn(trace_.text(span.name));
@@ -111,9 +110,11 @@ private:
       Interval& mark = rank.stepMarks.try_emplace(step, times).first->second;
       mark = {std::min(mark.startNs, times.startNs), std::max(mark.endNs, times.endNs)};
     } else if (isDataLoader(name) || category == "data") {
-      rank.dataWaits.push_back(times);
+      dataWaits_.push_back(times);
     } else if (trace_.onDevice) {
-      if (span.correlation >= 0) launches_.emplace_back(span.correlation, times.endNs);
+      if (span.correlation < 0) return;
+      const auto launched = std::ranges::equal_range(correlations_, span.correlation);
+      for (auto work = launched.begin(); work != launched.end(); ++work) rank.work[work - correlations_.begin()].launchNs = times.endNs;
     } else if (category == "communication" || namesCommunication(span.name)) {
       addWork(rank, span, WorkRole::Communication);
     } else if (category == "cpu_op") {
@@ -126,8 +127,8 @@ private:
   Trace& trace_;
   std::vector<NameId> landmarks_;
   std::vector<std::optional<bool>> communicates_;
-  std::vector<std::pair<std::int64_t, std::int64_t>> launches_;  ///< Correlation and time.
-  std::vector<std::int64_t> correlations_;                       ///< Of each piece of work.
+  std::vector<std::int64_t> correlations_;  ///< Of each piece of work, in order.
+  std::vector<Interval> dataWaits_;
 };
 
 }  // namespace
@@ -150,7 +151,7 @@ void RankTrace::shift(std::int64_t offsetNs) {
     if (piece.launchNs != kNoLaunch) piece.launchNs += offsetNs;
   }
   std::ranges::for_each(exchanges, move);
-  std::ranges::for_each(dataWaits, move);
+  for (TimeSet* times : {&dataWaits, &lost, &paused}) times->shift(offsetNs);
   for (auto& [step, mark] : stepMarks) move(mark);
   for (NewSpan& operation : operations) operation.startNs += offsetNs;
 }
@@ -166,6 +167,11 @@ Trace readTrace(const RunReader& run, const TraceRules& rules) {
     if (fact.key == "stage") ranks[fact.rank].stage = numberIn<int>(fact.value);
     if (fact.key == "replica") ranks[fact.rank].replica = numberIn<int>(fact.value);
   }
+  for (const LossRow& loss : run.losses()) {
+ if (!ranks.contains(loss.rank)) continue;
+ ranks[loss.rank].lost.add({loss.startNs, loss.endNs});
+ if (loss.records == 0) ranks[loss.rank].paused.add({loss.startNs, loss.endNs});
+}
   for (auto& [id, rank] : ranks) trace.ranks.push_back(std::move(rank));
 
   TraceReader reader(run, rules, trace);

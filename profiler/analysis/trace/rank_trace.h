@@ -1,4 +1,5 @@
 #pragma once
+#include <deque>
 #include <limits>
 
 #include "profiler/analysis/trace/intervals.h"
@@ -28,10 +29,11 @@ struct Exchange : Interval {
 struct RankTrace {
   int rank = 0;
   std::string host;
-  std::vector<Work> work;
+  std::deque<Work> work;  ///< There may be millions, and a vector needs twice its size to grow.
   std::vector<Exchange> exchanges;
   std::map<std::int64_t, Interval> stepMarks;
-  std::vector<Interval> dataWaits;
+  TimeSet dataWaits;
+  TimeSet lost, paused;  ///< Where records are missing, and the part of that in which capture was off.
   /// Only in a timeline of operations.
   int stage = -1, replica = -1;
   std::vector<NewSpan> operations;

@@ -221,6 +221,28 @@ private slots:
     QCOMPARE(rowsOf(trace.analyzed(), kIdle), "10 2 host; 12 8 transfer");
   }
 
+  void doesNotTakeMissingRecordsForIdleTime() {
+    TraceMaker trace;
+    for (std::int64_t step = 0; step < 4; ++step) trace.host(0, "step", 10 * step, 10 * step + 10, {.step = step}, "step");
+    trace.host(0, "cudaLaunchKernel", 31, 32, {.correlation = 1});
+    trace.device(0, "a", 0, 9);
+    trace.device(0, "b", 35, 40, {.correlation = 1});
+    trace.writer.addLoss({0, 10 * kMs, 32 * kMs, 0, "capture was paused"});
+    const RunReader run = trace.analyzed();
+    QCOMPARE(rowsOf(run, "SELECT step FROM steps"), "0; 3");
+    QCOMPARE(rowsOf(run, kIdle), "9 1 host; 30 2 unknown; 32 3 host");
+    QCOMPARE(summarize(run).perRank.at(0).idleNs.value(), 4 * kMs);
+  }
+
+  void accountsForAHugeStepInSlices() {
+    TraceMaker trace;
+    for (std::int64_t index = 0; index < 60001; ++index) trace.device(0, "k", 3 * index, 3 * index + 2);
+    const RunReader run = trace.analyzed();
+    QCOMPARE(rowsOf(run, "SELECT compute_ns / 1000000, idle_ns / 1000000, (SELECT sum(dur_ns) / 1000000 FROM critical_path) "
+                         "FROM rank_steps"), "120002 60000 180002");
+    QCOMPARE(rowsOf(run, "SELECT DISTINCT cause FROM idle"), "unknown");
+  }
+
   void acceptsATraceWithNoWork() {
     TraceMaker empty, marked;
     QCOMPARE(summarize(empty.analyzed()).steps, 0);

@@ -113,7 +113,8 @@ INSERT INTO "critical" VALUES(1,1700000000161644183,1170695,1,4);
 INSERT INTO "critical" VALUES(1,1700000000162814878,2000,1,20);
 CREATE TABLE device_total(
   rank INTEGER PRIMARY KEY, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, busy_ns INTEGER NOT NULL,
-  compute_ns INTEGER NOT NULL, communication_ns INTEGER NOT NULL, overlap_ns INTEGER NOT NULL
+  compute_ns INTEGER NOT NULL, communication_ns INTEGER NOT NULL, overlap_ns INTEGER NOT NULL,
+  lost_ns INTEGER NOT NULL
 );
 CREATE TABLE event(
   lane INTEGER NOT NULL REFERENCES lane,
@@ -349,7 +350,7 @@ CREATE TABLE lost_record(
 );
 INSERT INTO "lost_record" VALUES(1,1700000000162816878,1700000000162816883,3,'the disk was full');
 CREATE TABLE meta(key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-INSERT INTO "meta" VALUES('created_ns',1798199316868822125);
+INSERT INTO "meta" VALUES('created_ns',1798199953108694862);
 INSERT INTO "meta" VALUES('end_ns',1700000000162816878);
 INSERT INTO "meta" VALUES('job_path','synthetic.toml');
 INSERT INTO "meta" VALUES('job_text','data.prefetch = 2
@@ -379,7 +380,7 @@ INSERT INTO "meta" VALUES('setting.train.global_batch','2');
 INSERT INTO "meta" VALUES('spans',1268);
 INSERT INTO "meta" VALUES('start_ns',1700000000000000000);
 INSERT INTO "meta" VALUES('state','stopped');
-INSERT INTO "meta" VALUES('updated_ns',1798199316876039224);
+INSERT INTO "meta" VALUES('updated_ns',1798199953115185143);
 INSERT INTO "meta" VALUES('version.sqlite','3.40.1');
 INSERT INTO "meta" VALUES('version.weft','0.1.0');
 INSERT INTO "meta" VALUES('writer','none 0 0');
@@ -546,9 +547,9 @@ CREATE VIEW step_times AS
   SELECT step, rank, idle, text AS name, nullif(peer, -1) AS peer, dur_ns
   FROM step_time JOIN string ON id = step_time.name;
 CREATE VIEW device_totals AS
-  SELECT rank, end_ns - start_ns AS span_ns, compute_ns, end_ns - start_ns - busy_ns AS idle_ns,
+  SELECT rank, end_ns - start_ns AS span_ns, compute_ns, end_ns - start_ns - busy_ns - lost_ns AS idle_ns,
     busy_ns - compute_ns AS non_compute_ns, communication_ns, overlap_ns,
-    communication_ns - overlap_ns AS exposed_ns
+    communication_ns - overlap_ns AS exposed_ns, lost_ns
   FROM device_total;
 CREATE VIEW kernels AS
   SELECT text AS name, rank, role, count, total_ns, total_ns / count AS mean_ns, min_ns, max_ns
