@@ -32,14 +32,14 @@ std::vector<CriticalRow> criticalPathOf(const StepRow& step, std::span<const Ran
 }
 
 void writeAccounts(RunWriter& writer, const StepRow& slice, std::span<const RankAccount> accounts,
-               std::span<const int> rankIds) {
+                   std::span<const int> rankIds) {
   const auto renumbered = [&rankIds](auto row) {
     row.rank = rankIds[row.rank];
     if constexpr (requires { row.peer; })
       row.peer = row.peer >= 0 && row.peer < std::ssize(rankIds) ? rankIds[row.peer] : -1;
     return row;
   };
-  
+
   for (const RankAccount& account : accounts) {
     writer.addRankStep(renumbered(account.totals));
     for (const IdleRow& idle : account.idle) writer.addIdle(renumbered(idle));

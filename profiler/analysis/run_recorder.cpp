@@ -57,7 +57,7 @@ void RunRecorder::writeSteps(std::int64_t last) {
     step->endNs = std::max(step->endNs, step->startNs);
     const Meetings meetings(*step, activities_);
     writer_.addStep(*step);
- writeAccounts(writer_, *step, accountForStep(*step, activities_, meetings), rankIds_);
+    writeAccounts(writer_, *step, accountForStep(*step, activities_, meetings), rankIds_);
     for (const CollectiveRow& row : collectivesOf(*step, activities_, meetings)) writer_.addCollective(row);
     for (RankRecorder& rank : ranks_) rank.forget(*step);
     news_.steps.push_back(*step);

@@ -22,9 +22,13 @@ void addPerRank(const RunReader& run, Summary& summary) {
   for (const DeviceTotalRow& total : run.deviceTotals()) {
     // The engine's actions cover the whole run, and its kernels only a few steps.
     const std::int64_t spanNs = total.endNs - total.startNs;
-    if (summary.info.jobText.empty()) ranks[total.rank] = {total.rank, spanNs, total.computeNs, spanNs - total.busyNs - total.lostNs,
-                         {},
-                         total.communicationNs - total.overlapNs};
+    if (summary.info.jobText.empty())
+      ranks[total.rank] = {total.rank,
+                           spanNs,
+                           total.computeNs,
+                           spanNs - total.busyNs - total.lostNs,
+                           {},
+                           total.communicationNs - total.overlapNs};
     if (total.communicationNs > 0)
       ranks[total.rank].commOverlap =
           static_cast<double>(total.overlapNs) / static_cast<double>(total.communicationNs);

@@ -35,7 +35,7 @@ void analyzeOperations(RunWriter& writer, const Trace& trace) {
   std::vector<StepRow> rows;
   for (const OperationStep& step : steps) {
     writer.addStep(step.step);
- writeAccounts(writer, step.step, accountForStep(step.step, activitiesOf(step, trace)), rankIdsOf(trace));
+    writeAccounts(writer, step.step, accountForStep(step.step, activitiesOf(step, trace)), rankIdsOf(trace));
     rows.push_back(step.step);
   }
   writeCollectives(writer, trace, {}, rows);
@@ -78,9 +78,11 @@ void analyzeKernels(RunWriter& writer, Trace& trace) {
     writer.addStep(step);
     for (const StepRow& slice : slicesOf(step, trace)) {
       std::vector<RankActivity> ranks;
-      for (KernelActivity& rank : kernels) spans += ranks.emplace_back(rank.during({slice.startNs, slice.endNs})).device.size();
+      for (KernelActivity& rank : kernels)
+        spans += ranks.emplace_back(rank.during({slice.startNs, slice.endNs})).device.size();
       writeAccounts(writer, slice, accountForStep(slice, ranks), rankIdsOf(trace));
-      if (replayable && spans <= kMostReplayedSpans) replays.push_back(replayOf(ranks, AlikeWork::SameNameAndAction));
+      if (replayable && spans <= kMostReplayedSpans)
+        replays.push_back(replayOf(ranks, AlikeWork::SameNameAndAction));
     }
   }
   blame(writer, trace, replays);

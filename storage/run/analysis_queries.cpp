@@ -14,8 +14,12 @@ CriticalRow toCritical(Rows& row) {
 std::vector<DeviceTotalRow> RunReader::deviceTotals() const {
   const auto make = [](Rows& row) {
     return DeviceTotalRow{row.smallInteger(), row.integer(), row.integer(), row.integer(),
-                          row.integer(),      row.integer(), row.integer(), row.integer()}; }; return state_->collect(make, "SELECT rank, start_ns, end_ns, busy_ns, compute_ns, communication_ns, overlap_ns, lost_ns "
-                         "FROM device_total ORDER BY rank");
+                          row.integer(),      row.integer(), row.integer(), row.integer()};
+  };
+  return state_->collect(
+      make,
+      "SELECT rank, start_ns, end_ns, busy_ns, compute_ns, communication_ns, overlap_ns, lost_ns "
+      "FROM device_total ORDER BY rank");
 }
 
 std::vector<KernelRow> RunReader::kernelTotals(std::int64_t limit) const {

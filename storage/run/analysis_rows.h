@@ -12,7 +12,7 @@ struct DeviceTotalRow {
   std::int64_t busyNs = 0;  ///< With any kernel, copy or memset.
   std::int64_t computeNs = 0, communicationNs = 0;
   std::int64_t overlapNs = 0;  ///< With both of those.
-  std::int64_t lostNs = 0;  ///< Not busy, but its records are missing.
+  std::int64_t lostNs = 0;     ///< Not busy, but its records are missing.
 };
 
 /// All device work of one name on a rank, or on all ranks.

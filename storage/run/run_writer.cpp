@@ -207,9 +207,10 @@ void RunWriter::addStep(const StepRow& step) {
 void RunWriter::addRankStep(const RankStepRow& row) {
   open().database.run(
       "INSERT INTO rank_step VALUES(?1, ?2, ?3, iif(?4 < ?5, ?4, NULL), iif(?4 < ?5, ?5, NULL), ?6, ?7, ?8) "
- "ON CONFLICT DO UPDATE SET first_work_ns = coalesce(first_work_ns, excluded.first_work_ns), "
- "last_work_ns = coalesce(excluded.last_work_ns, last_work_ns), compute_ns = compute_ns + ?6, "
-"idle_ns = idle_ns + ?7, transfer_ns = transfer_ns + ?8", row.step, row.rank, IfSet{row.stage}, row.firstWorkNs, row.lastWorkNs, row.computeNs, row.idleNs,
+      "ON CONFLICT DO UPDATE SET first_work_ns = coalesce(first_work_ns, excluded.first_work_ns), "
+      "last_work_ns = coalesce(excluded.last_work_ns, last_work_ns), compute_ns = compute_ns + ?6, "
+      "idle_ns = idle_ns + ?7, transfer_ns = transfer_ns + ?8",
+      row.step, row.rank, IfSet{row.stage}, row.firstWorkNs, row.lastWorkNs, row.computeNs, row.idleNs,
       row.transferNs);
 }
 

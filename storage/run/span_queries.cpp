@@ -75,8 +75,9 @@ void RunReader::scan(const SpanScan& which,
     texts += "," + std::to_string(static_cast<std::uint32_t>(text));
   texts += "]";
   for (const Lane& lane : readLanes(*reading, which.rank, which.rank)) {
-    if (lane.kind == TrackKind::Idle || !(lane.kind == TrackKind::Device ? which.device : which.host)) continue;
- Rows rows = reading->select(
+    if (lane.kind == TrackKind::Idle || !(lane.kind == TrackKind::Device ? which.device : which.host))
+      continue;
+    Rows rows = reading->select(
         "SELECT name, category, start_ns, dur_ns, step, microbatch, part, action, traffic, peer, "
         "communicator, "
         "sequence, bytes, flags & 1, flags & 2, correlation FROM event WHERE lane = ?1 AND start_ns >= ?2 "

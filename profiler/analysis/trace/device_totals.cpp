@@ -20,14 +20,21 @@ DeviceTotalRow totalOf(const RankTrace& rank) {
   Cover busy, compute, communication, either;
   std::int64_t lostNs = 0;
   for (const Work& work : rank.work) {
-    if (&work != &rank.work.front() && work.startNs > busy.reachNs) lostNs += rank.lost.lengthIn({busy.reachNs, work.startNs});
+    if (&work != &rank.work.front() && work.startNs > busy.reachNs)
+      lostNs += rank.lost.lengthIn({busy.reachNs, work.startNs});
     busy.add(work);
     if (work.role == WorkRole::Copy) continue;
     either.add(work);
     (work.role == WorkRole::Compute ? compute : communication).add(work);
   }
-  return {rank.rank, rank.work.front().startNs, busy.reachNs, busy.lengthNs, compute.lengthNs, communication.lengthNs,
-          compute.lengthNs + communication.lengthNs - either.lengthNs, lostNs};
+  return {rank.rank,
+          rank.work.front().startNs,
+          busy.reachNs,
+          busy.lengthNs,
+          compute.lengthNs,
+          communication.lengthNs,
+          compute.lengthNs + communication.lengthNs - either.lengthNs,
+          lostNs};
 }
 
 }  // namespace

@@ -27,12 +27,14 @@ void KernelActivity::advanceTo(Interval window) {
     const Work& work = rank_.work[nextWork_];
     // A gap is the host's doing only if the work that ends it had not been launched when it began.
     const bool queued = onDevice_ && nextWork_ > 0 && work.startNs > reachNs_ && work.launchNs <= reachNs_;
-    if (queued && (queuedGaps_.empty() || queuedGaps_.back().endNs != work.startNs)) queuedGaps_.push_back({reachNs_, work.startNs});
+    if (queued && (queuedGaps_.empty() || queuedGaps_.back().endNs != work.startNs))
+      queuedGaps_.push_back({reachNs_, work.startNs});
     if (work.startNs >= window.endNs) break;
     reachNs_ = std::max(reachNs_, work.endNs);
     if (work.endNs > window.startNs) work_.push_back(work);
   }
-  for (; nextExchange_ < rank_.exchanges.size() && rank_.exchanges[nextExchange_].startNs < window.endNs; ++nextExchange_)
+  for (; nextExchange_ < rank_.exchanges.size() && rank_.exchanges[nextExchange_].startNs < window.endNs;
+       ++nextExchange_)
     exchanges_.push_back(rank_.exchanges[nextExchange_]);
   const auto isOver = [&window](const Interval& interval) { return interval.endNs <= window.startNs; };
   std::erase_if(work_, isOver);
@@ -60,20 +62,24 @@ RankActivity KernelActivity::during(Interval window) {
   }
   RankActivity activity;
   const auto addAs = [&activity](const SpanInfo& info) {
-    return [&activity, info](Interval times) { activity.device.push_back({info, times.startNs, times.endNs}); };
+    return
+        [&activity, info](Interval times) { activity.device.push_back({info, times.startNs, times.endNs}); };
   };
   std::int64_t coveredNs = window.startNs;
   for (const Exchange& exchange : exchanges_) {
     const Interval times = clipped(exchange, window);
     if (exchange.match >= 0) addAs(partIn(exchange, SpanKind::Post))({times.startNs, times.startNs});
-    working.forEachGap({std::max(times.startNs, coveredNs), times.endNs}, addAs(partIn(exchange, SpanKind::Wait)));
+    working.forEachGap({std::max(times.startNs, coveredNs), times.endNs},
+                       addAs(partIn(exchange, SpanKind::Wait)));
     coveredNs = std::max(coveredNs, times.endNs);
   }
   std::ranges::for_each(compute.parts(), addAs({.kind = SpanKind::Compute, .name = "compute"}));
-  for (const Interval& part : working.parts()) compute.forEachGap(part, addAs({.kind = SpanKind::Compute, .name = "copy"}));
+  for (const Interval& part : working.parts())
+    compute.forEachGap(part, addAs({.kind = SpanKind::Compute, .name = "copy"}));
   const TimeSet unexplained = unexplainedIn(window);
   for (const Interval& part : unexplained.parts()) busy.forEachGap(part, addAs({.kind = SpanKind::Wait}));
-  std::ranges::sort(activity.device, {}, [](const ActionSpan& span) { return std::pair(span.startNs, span.endNs); });
+  std::ranges::sort(activity.device, {},
+                    [](const ActionSpan& span) { return std::pair(span.startNs, span.endNs); });
   numberSections(activity.device);
 
   const std::vector<Interval>& waits = rank_.dataWaits.parts();

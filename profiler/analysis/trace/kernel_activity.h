@@ -4,8 +4,8 @@
 
 namespace weft {
 
-/// Gives one rank's kernels as the actions that the engine would have reported: compute, copies, and waits for
-/// the communication that neither hides.
+/// Gives one rank's kernels as the actions that the engine would have reported: compute, copies, and waits
+/// for the communication that neither hides.
 class KernelActivity {
 public:
   KernelActivity(const RankTrace& rank, bool onDevice) : rank_(rank), onDevice_(onDevice) {}

@@ -26,7 +26,10 @@ std::vector<StepRow> markedSteps(const Trace& trace) {
   }
   std::vector<StepRow> steps;
   for (auto [step, extent] : extents) {
-    if (std::ranges::all_of(trace.ranks, [times = extent](const RankTrace& rank) { return rank.paused.lengthIn(times) > (times.endNs - times.startNs) / 2; })) continue;
+    if (std::ranges::all_of(trace.ranks, [times = extent](const RankTrace& rank) {
+          return rank.paused.lengthIn(times) > (times.endNs - times.startNs) / 2;
+        }))
+      continue;
     if (!steps.empty() && (step == steps.back().step + 1 || extent.startNs < steps.back().endNs))
       extent.startNs = steps.back().endNs;
     steps.push_back(foreignStep(step, {extent.startNs, std::max(extent.startNs, extent.endNs)}));

@@ -3,8 +3,8 @@
 
 namespace weft {
 
-/// The marked steps in order, each lasting until the device work that was launched in it has ended. Steps that
-/// lie mostly where capture was paused are left out.
+/// The marked steps in order, each lasting until the device work that was launched in it has ended. Steps
+/// that lie mostly where capture was paused are left out.
 std::vector<StepRow> markedSteps(const Trace& trace);
 
 /// A step of a foreign run, which has no loss and no tokens.

@@ -114,7 +114,8 @@ private:
     } else if (trace_.onDevice) {
       if (span.correlation < 0) return;
       const auto launched = std::ranges::equal_range(correlations_, span.correlation);
-      for (auto work = launched.begin(); work != launched.end(); ++work) rank.work[work - correlations_.begin()].launchNs = times.endNs;
+      for (auto work = launched.begin(); work != launched.end(); ++work)
+        rank.work[work - correlations_.begin()].launchNs = times.endNs;
     } else if (category == "communication" || namesCommunication(span.name)) {
       addWork(rank, span, WorkRole::Communication);
     } else if (category == "cpu_op") {
@@ -168,10 +169,10 @@ Trace readTrace(const RunReader& run, const TraceRules& rules) {
     if (fact.key == "replica") ranks[fact.rank].replica = numberIn<int>(fact.value);
   }
   for (const LossRow& loss : run.losses()) {
- if (!ranks.contains(loss.rank)) continue;
- ranks[loss.rank].lost.add({loss.startNs, loss.endNs});
- if (loss.records == 0) ranks[loss.rank].paused.add({loss.startNs, loss.endNs});
-}
+    if (!ranks.contains(loss.rank)) continue;
+    ranks[loss.rank].lost.add({loss.startNs, loss.endNs});
+    if (loss.records == 0) ranks[loss.rank].paused.add({loss.startNs, loss.endNs});
+  }
   for (auto& [id, rank] : ranks) trace.ranks.push_back(std::move(rank));
 
   TraceReader reader(run, rules, trace);

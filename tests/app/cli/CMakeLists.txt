@@ -1,4 +1,8 @@
 weft_tests(FILES cli_test.cpp LIBRARIES weft_test_support DEPENDS weft stand-in-worker)
+weft_tests(FILES reference_analysis_test.cpp LIBRARIES weft_test_support DEPENDS weft)
 if(WEFT_ENGINE)
+  find_package(PNG REQUIRED)
+  weft_tests(FILES planted_faults_test.cpp LIBRARIES weft_test_support PNG::PNG DEPENDS weft weft-worker)
+  set_tests_properties(planted_faults_test PROPERTIES RUN_SERIAL ON)
   weft_tests(FILES cli_training_test.cpp LIBRARIES weft_test_support DEPENDS weft weft-worker)
 endif()

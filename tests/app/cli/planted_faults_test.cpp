@@ -26,14 +26,19 @@ Settings withLargerModel(Settings settings) {
 }
 
 /// Trains, calls `meanwhile`, and gives the findings.
-QJsonArray findingsOf(const TinyJob& job, const Settings& settings, const std::function<void()>& meanwhile = {}) {
-  std::vector<std::string> arguments{"train", job.file(), "-o", job.path("run.weft"), "--set", "train.steps=15"};
+QJsonArray findingsOf(const TinyJob& job, const Settings& settings,
+                      const std::function<void()>& meanwhile = {}) {
+  std::vector<std::string> arguments{"train", job.file(),      "-o", job.path("run.weft"),
+                                     "--set", "train.steps=15"};
   for (const std::string& setting : settings) arguments.insert(arguments.end(), {"--set", setting});
   RunningProgram training(builtProgram("weft"), arguments);
   if (meanwhile) meanwhile();
-  if (const ProgramResult result = training.wait(); result.status != 0) throw std::runtime_error(result.err.toStdString());
+  if (const ProgramResult result = training.wait(); result.status != 0)
+    throw std::runtime_error(result.err.toStdString());
   qInfo().noquote() << runWeft({"summary", job.path("run.weft")}).out;
-  return QJsonDocument::fromJson(runWeft({"summary", job.path("run.weft"), "--json"}).out.toUtf8())["findings"].toArray();
+  return QJsonDocument::fromJson(
+             runWeft({"summary", job.path("run.weft"), "--json"}).out.toUtf8())["findings"]
+      .toArray();
 }
 
 }  // namespace
@@ -44,7 +49,8 @@ class PlantedFaultsTest : public QObject {
 
 private slots:
   void initTestCase() {
-    if (!qEnvironmentVariableIsSet("WEFT_FULL_TESTS")) QSKIP("It needs a quiet machine; set WEFT_FULL_TESTS.");
+    if (!qEnvironmentVariableIsSet("WEFT_FULL_TESTS"))
+      QSKIP("It needs a quiet machine; set WEFT_FULL_TESTS.");
   }
 
   void aHealthyRunRaisesNoAlarm() {
@@ -56,7 +62,8 @@ private slots:
     const auto throttleRank1 = [&job] {
       pid_t worker = 0;
       QVERIFY(eventually([&] {
-        const ProgramResult found = runWeft({"query", job.path("run.weft"), "SELECT value FROM facts WHERE rank = 1 AND key = 'pid'"});
+        const ProgramResult found = runWeft(
+            {"query", job.path("run.weft"), "SELECT value FROM facts WHERE rank = 1 AND key = 'pid'"});
         worker = found.out.trimmed().section('\n', -1).toInt();
         return worker > 0;
       }));
@@ -77,12 +84,13 @@ private slots:
     png_image image{.version = PNG_IMAGE_VERSION, .width = 1500, .height = 1500, .format = PNG_FORMAT_RGB};
     const std::vector<png_byte> pixels(PNG_IMAGE_SIZE(image), 99);
     QVERIFY(png_image_write_to_file(&image, job.path("huge.png").c_str(), 0, pixels.data(), 0, nullptr) != 0);
-    writeFile(job.path("pictures.jsonl"), R"({"text": "<image> Grey.", "images": ["huge.png"]})");
+    writeFile(job.path("pictures.jsonl"), "{\"text\": \"<image> Grey.\", \"images\": [\"huge.png\"]}");
     QCOMPARE(findingsOf(job, {"layout.dp=2", "model.llm.layers=1"}).at(0)["kind"], "data_loading");
   }
 
   void namesAnUnevenSplit() {
-    const QJsonValue top = findingsOf(TinyJob(kTextOnly), withLargerModel({"layout.pp=2", "layout.stage_layers=[7,1]"})).at(0);
+    const QJsonValue top =
+        findingsOf(TinyJob(kTextOnly), withLargerModel({"layout.pp=2", "layout.stage_layers=[7,1]"})).at(0);
     QCOMPARE(top["kind"], "uneven_stages");
     QCOMPARE(top["set"].toArray(), QJsonArray{"layout.stage_layers=[4,4]"});
   }
@@ -91,9 +99,11 @@ private slots:
     const TinyJob job(kTextOnly);
     std::string manifest;
     for (int line = 0; line < 200; ++line)
-      manifest += R"({"text": ")" + std::string(line % 40 == 0 ? 1000 : 20, 'a') + "\"}\n";
+      manifest += "{\"text\": \"" + std::string(line % 40 == 0 ? 1000 : 20, 'a') + "\"}\n";
     writeFile(job.path("text.jsonl"), manifest);
-    const QJsonValue top = findingsOf(job, {"layout.dp=2", "layout.balance=none", "train.seq_len=1024", "train.global_batch=4", "model.llm.hidden=64"}).at(0);
+    const QJsonValue top = findingsOf(job, {"layout.dp=2", "layout.balance=none", "train.seq_len=1024",
+                                            "train.global_batch=4", "model.llm.hidden=64"})
+                               .at(0);
     QCOMPARE(top["kind"], "imbalance");
     QCOMPARE(top["set"].toArray(), QJsonArray{"layout.balance=grouped"});
   }

@@ -23,9 +23,11 @@ class ReferenceAnalysisTest : public QObject {
     return QJsonDocument::fromJson(runWeft({"summary", runFile(), "--json"}).out.toUtf8()).object();
   }
   double stepsThatDoNotAddUp() const {
-    return queryNumbers(runFile(),
-                        "SELECT count(*) FROM (SELECT step, sum(dur_ns) AS total FROM step_times GROUP BY step, rank) "
-                        "JOIN steps USING (step) WHERE total <> dur_ns").at(0);
+    return queryNumbers(
+               runFile(),
+               "SELECT count(*) FROM (SELECT step, sum(dur_ns) AS total FROM step_times GROUP BY step, rank) "
+               "JOIN steps USING (step) WHERE total <> dur_ns")
+        .at(0);
   }
 
 private slots:
@@ -46,7 +48,8 @@ private slots:
     QCOMPARE(found.size(), ranks.size());
     for (const QJsonValue rank : found) {
       const QJsonValue exact = ranks[QString::number(rank["rank"].toInt())]["exact_breakdown"];
-      for (const char* key : {"span_ns", "compute_ns", "idle_ns"}) QCOMPARE(rank[key].toInteger(-1), exact[key].toInteger(-2));
+      for (const char* key : {"span_ns", "compute_ns", "idle_ns"})
+        QCOMPARE(rank[key].toInteger(-1), exact[key].toInteger(-2));
       const QJsonValue percent = exact["comm_comp_overlap_pctg"];
       QCOMPARE(rank["comm_overlap"].isNull(), percent.isNull());
       QVERIFY(std::abs(100 * rank["comm_overlap"].toDouble() - percent.toDouble()) <= 0.005);

@@ -223,7 +223,8 @@ private slots:
 
   void doesNotTakeMissingRecordsForIdleTime() {
     TraceMaker trace;
-    for (std::int64_t step = 0; step < 4; ++step) trace.host(0, "step", 10 * step, 10 * step + 10, {.step = step}, "step");
+    for (std::int64_t step = 0; step < 4; ++step)
+      trace.host(0, "step", 10 * step, 10 * step + 10, {.step = step}, "step");
     trace.host(0, "cudaLaunchKernel", 31, 32, {.correlation = 1});
     trace.device(0, "a", 0, 9);
     trace.device(0, "b", 35, 40, {.correlation = 1});
@@ -238,8 +239,11 @@ private slots:
     TraceMaker trace;
     for (std::int64_t index = 0; index < 60001; ++index) trace.device(0, "k", 3 * index, 3 * index + 2);
     const RunReader run = trace.analyzed();
-    QCOMPARE(rowsOf(run, "SELECT compute_ns / 1000000, idle_ns / 1000000, (SELECT sum(dur_ns) / 1000000 FROM critical_path) "
-                         "FROM rank_steps"), "120002 60000 180002");
+    QCOMPARE(rowsOf(run,
+                    "SELECT compute_ns / 1000000, idle_ns / 1000000, (SELECT sum(dur_ns) / 1000000 FROM "
+                    "critical_path) "
+                    "FROM rank_steps"),
+             "120002 60000 180002");
     QCOMPARE(rowsOf(run, "SELECT DISTINCT cause FROM idle"), "unknown");
   }
 
