@@ -5,7 +5,7 @@ namespace weft {
 
 struct Finding {
   /// "encoder_placement", "pipeline_bubble", "uneven_stages", "imbalance", "slow_rank", "data_loading",
-  /// "transfer" or "checkpoint".
+  /// "transfer", "host" or "checkpoint".
   std::string kind;
   std::string title, evidence, advice;  ///< Plain sentences.
   std::int64_t lostNs = 0;              ///< Of each step, on a mean rank.
