@@ -136,7 +136,7 @@ private:
                               .json());
     put(fmt::format(R"({{"weft":{{"version":1,"origin":"{}","ranks":{},"communicators":[{}]}},)"
                     "\n"
-                    R"("baseTimeNanoseconds":{},"displayTimeUnit":"ns","traceEvents":[)",
+                    R"("baseTimeNanoseconds":{},"traceEvents":[)",
                     toString(info_.origin), info_.ranks, fmt::join(groups, ","), info_.startNs));
   }
 

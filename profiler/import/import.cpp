@@ -53,7 +53,7 @@ private:
     fileBytes_ = input.bytes;
     bytesRead_ = 0;
     try {
-      readTrace(readAhead(decoded(fileSource(input.path, bytesRead_))), trace_);
+      readTraceFile(readAhead(decoded(fileSource(input.path, bytesRead_))), trace_);
       if (!options_.renumberRanks) claims_.check(trace_.processes());
       eventsBefore_ += file.read;
     } catch (const NotATrace& refusal) {

@@ -7,7 +7,7 @@ namespace weft {
 namespace {
 
 /// Stores nothing, so that the formats' readers get all of the time.
-class CountingTrace final : public Trace {
+class CountingTrace final : public TraceSink {
 public:
   ImportedFile& file() override { return file_; }
   TraceProcess& addProcess() override { return processes_.emplace_back(TraceProcess{.file = &file_}); }
@@ -46,7 +46,7 @@ private:
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   weft::CountingTrace trace;
   try {
-    weft::readTrace(weft::memorySource({reinterpret_cast<const char*>(data), size}), trace);
+    weft::readTraceFile(weft::memorySource({reinterpret_cast<const char*>(data), size}), trace);
   } catch (const std::invalid_argument&) {
     return 0;
   }

@@ -3,7 +3,7 @@
 namespace weft {
 
 TraceFormat chromeFormat() {
-  return {"chrome", startsAsJson, [](PeekableSource& bytes, Trace& trace) {
+  return {"chrome", startsAsJson, [](PeekableSource& bytes, TraceSink& trace) {
             ChromeReader reader(trace);
             readChromeDocument(bytes, trace, reader);
           }};

@@ -13,7 +13,7 @@ constexpr std::int64_t kMaxItemsBeforeAnEvent = 1000;
 
 class DocumentWalker {
 public:
-  DocumentWalker(ByteSource& bytes, Trace& trace, ChromeReader& reader)
+  DocumentWalker(ByteSource& bytes, TraceSink& trace, ChromeReader& reader)
       : bytes_(bytes), json_(bytes), trace_(trace), reader_(reader), file_(trace.file()) {}
 
   void walk() {
@@ -120,7 +120,7 @@ private:
 
   ByteSource& bytes_;
   JsonStream json_;
-  Trace& trace_;
+  TraceSink& trace_;
   ChromeReader& reader_;
   ImportedFile& file_;
   ChromeEvent event_;
@@ -135,7 +135,7 @@ bool startsAsJson(std::string_view head) {
   return first != std::string_view::npos && (head[first] == '{' || head[first] == '[');
 }
 
-void readChromeDocument(ByteSource& bytes, Trace& trace, ChromeReader& reader) {
+void readChromeDocument(ByteSource& bytes, TraceSink& trace, ChromeReader& reader) {
   DocumentWalker(bytes, trace, reader).walk();
 }
 

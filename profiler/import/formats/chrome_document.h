@@ -8,6 +8,6 @@ bool startsAsJson(std::string_view head);
 
 /// Walks the object, the bare array or the lines of a Chrome trace, and gives `reader` its events and header.
 /// A broken event is rejected and the next one found; a file that ends early gives what came before.
-void readChromeDocument(ByteSource& bytes, Trace& trace, ChromeReader& reader);
+void readChromeDocument(ByteSource& bytes, TraceSink& trace, ChromeReader& reader);
 
 }  // namespace weft

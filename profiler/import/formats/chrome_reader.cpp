@@ -127,7 +127,7 @@ void ChromeReader::readFlow(const ChromeEvent& event, char phase, std::int64_t t
 void ChromeReader::readCounter(const ChromeEvent& event, std::int64_t timeNs) {
   const std::string name =
       event.id.empty() ? std::string(event.name) : fmt::format("{}[{}]", event.name, event.id);
-  Trace::Samples samples;
+  TraceSink::Samples samples;
   for (const auto& [key, value] : event.arguments().members())
     if (const std::optional<double> number = value.real())
       samples.emplace_back(key == "value" ? name : fmt::format("{}.{}", name, key), *number);

@@ -9,7 +9,7 @@ namespace weft {
 /// Gives Chrome trace events their general meaning. The formats that are dialects of it override the hooks.
 class ChromeReader {
 public:
-  explicit ChromeReader(Trace& trace) : trace_(trace), process_(trace.addProcess()) {}
+  explicit ChromeReader(TraceSink& trace) : trace_(trace), process_(trace.addProcess()) {}
   virtual ~ChromeReader() = default;
   ChromeReader(const ChromeReader&) = delete;
   ChromeReader& operator=(const ChromeReader&) = delete;
@@ -41,7 +41,7 @@ protected:
   std::string threadName(const Row& row) const;
   std::string processName(const Row& row) const;
 
-  Trace& trace() const { return trace_; }
+  TraceSink& trace() const { return trace_; }
   TraceProcess& process() const { return process_; }
   const std::vector<Row>& rows() const { return rows_; }
 
@@ -54,7 +54,7 @@ private:
   void splitByRankNames();
   const std::string& keyOf(std::string_view pid, std::string_view tid, std::string_view suffix);
 
-  Trace& trace_;
+  TraceSink& trace_;
   TraceProcess& process_;
   std::map<int, TraceProcess*> processOfRank_;
   std::vector<Row> rows_;

@@ -45,7 +45,7 @@ std::optional<int> rankEnding(const std::filesystem::path& path) {
 
 class FlightRecorderReader {
 public:
-  explicit FlightRecorderReader(Trace& trace) : trace_(trace), process_(trace.addProcess()) {
+  explicit FlightRecorderReader(TraceSink& trace) : trace_(trace), process_(trace.addProcess()) {
     process_.rank = rankNamedIn(trace.file().path.filename().string());
     if (!process_.rank) process_.rank = rankEnding(trace.file().path);
   }
@@ -160,7 +160,7 @@ private:
     return *thread;
   }
 
-  Trace& trace_;
+  TraceSink& trace_;
   TraceProcess& process_;
   std::map<std::string, TraceThread*> threads_;
 };
@@ -172,7 +172,7 @@ bool isFlightRecorderDump(std::string_view head) {
          (has("\"pg_status\"") || has("\"collective_seq_id\""));
 }
 
-void readFlightRecorderDump(PeekableSource& source, Trace& trace) {
+void readFlightRecorderDump(PeekableSource& source, TraceSink& trace) {
   FlightRecorderReader reader(trace);
   if (!isPickle(source.peek(3))) return reader.readJson(source);
   std::size_t wanted = kHeadBytes;

@@ -1,6 +1,6 @@
 #pragma once
 #include "profiler/import/bytes/byte_source.h"
-#include "profiler/import/staging/trace.h"
+#include "profiler/import/staging/trace_sink.h"
 
 namespace weft {
 
@@ -17,7 +17,7 @@ struct NotATrace : std::invalid_argument {
 struct TraceFormat {
   std::string_view name;
   bool (*recognizes)(std::string_view head);
-  void (*read)(PeekableSource& bytes, Trace& trace);
+  void (*read)(PeekableSource& bytes, TraceSink& trace);
 };
 
 TraceFormat chromeFormat();
@@ -28,12 +28,12 @@ TraceFormat stragglerFormat();
 TraceFormat weftExportFormat();
 
 /// Reads `bytes`, already decoded, with the first format that recognizes them. Throws NotATrace, with advice.
-void readTrace(std::unique_ptr<ByteSource> bytes, Trace& trace);
+void readTraceFile(std::unique_ptr<ByteSource> bytes, TraceSink& trace);
 
 /// "GPU 0 stream 7", without what is -1.
 std::string streamName(std::int64_t device, std::int64_t stream);
 
 /// Notes that the file ends early, and warns of it.
-void noteTruncation(Trace& trace, std::string_view cause);
+void noteTruncation(TraceSink& trace, std::string_view cause);
 
 }  // namespace weft

@@ -7,6 +7,8 @@
 namespace weft {
 namespace {
 
+constexpr std::size_t kMaxPreambleBytes = 1024;
+
 std::string_view adviceFor(std::string_view head, const std::filesystem::path& path) {
   const std::string name = path.filename().string();
   if (head.find_first_not_of(" \t\r\n") == std::string_view::npos) return "it is empty";
@@ -24,6 +26,8 @@ std::string_view adviceFor(std::string_view head, const std::filesystem::path& p
     return "it is a Git LFS pointer. Fetch it with `git lfs pull`";
   if (name.ends_with("perfetto-trace") || name.ends_with(".pftrace"))
     return "it is in Perfetto's binary format. Convert it with `traceconv json`, and import the result";
+  if (const std::size_t line = std::min(head.find("\n{"), head.find("\n[")); line < kMaxPreambleBytes)
+    return "it does not start as JSON. If a trace follows its first lines, remove those";
   return "Weft reads PyTorch and Chrome trace JSON, Nsight Systems SQLite exports, StragglerAnalysis "
          "timelines "
          "and PyTorch flight-recorder dumps";
@@ -31,7 +35,7 @@ std::string_view adviceFor(std::string_view head, const std::filesystem::path& p
 
 }  // namespace
 
-void readTrace(std::unique_ptr<ByteSource> bytes, Trace& trace) {
+void readTraceFile(std::unique_ptr<ByteSource> bytes, TraceSink& trace) {
   // The more particular formats come first: most are also Chrome trace JSON.
   const std::array formats{nsightFormat(),    weftExportFormat(), flightRecorderFormat(),
                            stragglerFormat(), kinetoFormat(),     chromeFormat()};
@@ -57,7 +61,7 @@ std::string streamName(std::int64_t device, std::int64_t stream) {
          (stream < 0 ? "" : fmt::format(" stream {}", stream));
 }
 
-void noteTruncation(Trace& trace, std::string_view cause) {
+void noteTruncation(TraceSink& trace, std::string_view cause) {
   ImportedFile& file = trace.file();
   file.truncated = true;
   trace.warn(fmt::format("'{}' is truncated: {}. The whole events before that were imported.",

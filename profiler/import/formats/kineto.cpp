@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 
@@ -17,7 +18,7 @@ struct Category {
 };
 
 constexpr std::string_view kWork = "work";
-constexpr std::array<Category, 14> kCategories{{
+constexpr std::array<Category, 13> kCategories{{
     {"cpu_op", "cpu_op"},
     {"cuda_runtime", "cuda_runtime", "", true},
     {"kernel", "kernel", kWork, true},
@@ -30,7 +31,6 @@ constexpr std::array<Category, 14> kCategories{{
     // Until 2022:
     {"Operator", "cpu_op"},
     {"Runtime", "cuda_runtime", "", true},
-    {"Kernel", "kernel", kWork, true},
     {"Memcpy", "memcpy", kWork, true},
     {"Memset", "memset", kWork, true},
 }};
@@ -38,6 +38,15 @@ constexpr std::array<Category, 14> kCategories{{
 constexpr std::array<std::string_view, 6> kVersionKeys{"cuda_runtime_version", "cuda_driver_version",
                                                        "cupti_version",        "hip_runtime_version",
                                                        "hip_driver_version",   "roctracer_version"};
+
+/// Their case has changed between versions.
+const Category* categoryNamed(std::string_view name) {
+  const auto* found = std::ranges::find_if(kCategories, [&](const Category& category) {
+    return name.size() == category.written.size() &&
+           strncasecmp(name.data(), category.written.data(), name.size()) == 0;
+  });
+  return found == kCategories.end() ? nullptr : found;
+}
 
 class KinetoReader final : public ChromeReader {
 public:
@@ -93,8 +102,14 @@ private:
   void refine(const ChromeEvent& event, TraceSpan& span) override {
     if (span.name.starts_with("ProfilerStep#") && span.category != "gpu_user_annotation")
       stepping_ = &threadOf(event.pid, event.tid);
-    const auto* category = std::ranges::find(kCategories, event.category, &Category::written);
-    if (category == kCategories.end()) return ChromeReader::refine(event, span);
+    const Category* category = categoryNamed(event.category);
+    if (category == nullptr) {
+      ChromeReader::refine(event, span);
+      if (unknownWork_.empty() && event.phase == "X" && span.thread->kind != TrackKind::Device &&
+          span.arguments.find("\"stream\":") != std::string_view::npos && event.arguments()["correlation"])
+        unknownWork_ = event.category;
+      return;
+    }
 
     span.category = category->stored;
     if (category->correlated) span.correlation = event.arguments()["correlation"].integer().value_or(-1);
@@ -148,6 +163,10 @@ private:
         process().facts["gpu"] = name->second;
     // A host's events are written before its GPU's, so the last event read says little.
     if (trace().file().truncated || stoppedEarly_) process().cutAtNs = workEndNs_;
+    if (!unknownWork_.empty())
+      trace().warn(
+          fmt::format("'{}' has GPU events of the unknown category '{}', which do not count as GPU work.",
+                      trace().file().path.string(), unknownWork_));
     if (stoppedEarly_)
       trace().warn(
           fmt::format("The profiler that wrote '{}' ran out of buffers, and lost the last GPU events.",
@@ -155,7 +174,7 @@ private:
   }
 
   std::map<std::int64_t, std::string> deviceNames_;
-  std::string operation_, group_;
+  std::string operation_, group_, unknownWork_;
   TraceThread* stepping_ = nullptr;
   std::optional<std::int64_t> workEndNs_;
   bool stoppedEarly_ = false;
@@ -167,14 +186,14 @@ bool isKineto(std::string_view head) {
     return has(fmt::format("\"{}\"", category.written));
   };
   return startsAsJson(head) && (has("\"distributedInfo\"") || has("\"deviceProperties\"") ||
-                                has("\"schemaVersion\"") || has("\"python_function\"") ||
+                                has("\"Kernel\"") || has("\"schemaVersion\"") || has("\"python_function\"") ||
                                 has("\"user_annotation\"") || std::ranges::any_of(kCategories, hasCategory));
 }
 
 }  // namespace
 
 TraceFormat kinetoFormat() {
-  return {"kineto", isKineto, [](PeekableSource& bytes, Trace& trace) {
+  return {"kineto", isKineto, [](PeekableSource& bytes, TraceSink& trace) {
             KinetoReader reader(trace);
             readChromeDocument(bytes, trace, reader);
           }};

@@ -26,7 +26,7 @@ std::string utf8Text(std::string_view bytes) {
 /// Reads named columns of named tables only: others hold the user's name, command line and environment.
 class NsightReader {
 public:
-  explicit NsightReader(Trace& trace)
+  explicit NsightReader(TraceSink& trace)
       : trace_(trace), path_(trace.file().path.string()), database_(path_, Database::Mode::Immutable) {}
 
   void read() {
@@ -188,7 +188,7 @@ private:
     }
   }
 
-  Trace& trace_;
+  TraceSink& trace_;
   std::string path_;
   Database database_;
   std::map<std::string, std::set<std::string, std::less<>>, std::less<>> columns_;
@@ -199,7 +199,7 @@ private:
   std::string deviceName_, damage_;
 };
 
-void readNsight(PeekableSource& /*bytes*/, Trace& trace) {
+void readNsight(PeekableSource& /*bytes*/, TraceSink& trace) {
   const std::filesystem::path& path = trace.file().path;
   std::string start(kSqliteMagic.size(), 0);
   if (std::filesystem::is_regular_file(path))

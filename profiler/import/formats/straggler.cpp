@@ -65,7 +65,7 @@ bool isStragglerTimeline(std::string_view head) {
 }  // namespace
 
 TraceFormat stragglerFormat() {
-  return {"straggler", isStragglerTimeline, [](PeekableSource& bytes, Trace& trace) {
+  return {"straggler", isStragglerTimeline, [](PeekableSource& bytes, TraceSink& trace) {
             StragglerReader reader(trace);
             readChromeDocument(bytes, trace, reader);
           }};

@@ -87,7 +87,7 @@ TraceFormat weftExportFormat() {
   const auto recognizes = [](std::string_view head) {
     return startsAsJson(head) && head.substr(0, 64).find("\"weft\":") != std::string_view::npos;
   };
-  return {"weft", recognizes, [](PeekableSource& bytes, Trace& trace) {
+  return {"weft", recognizes, [](PeekableSource& bytes, TraceSink& trace) {
             WeftExportReader reader(trace);
             readChromeDocument(bytes, trace, reader);
           }};

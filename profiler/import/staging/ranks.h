@@ -1,7 +1,7 @@
 #pragma once
 #include <deque>
 
-#include "profiler/import/staging/trace.h"
+#include "profiler/import/staging/trace_sink.h"
 
 namespace weft {
 

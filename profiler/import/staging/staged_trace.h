@@ -2,13 +2,13 @@
 #include <deque>
 
 #include "profiler/import/staging/external_sort.h"
-#include "profiler/import/staging/trace.h"
+#include "profiler/import/staging/trace_sink.h"
 
 namespace weft {
 
 /// Holds events, on disk if there are many, until their ranks, clocks and order are known. Only their names
 /// and arguments go into the run at once.
-class StagedTrace final : public Trace {
+class StagedTrace final : public TraceSink {
 public:
   /// `onWork` is called every few thousand events, with the share of the file or of the storing that is done
   /// if that is known, and may throw.

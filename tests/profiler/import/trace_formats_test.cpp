@@ -68,6 +68,15 @@ private slots:
     QVERIFY(bytesOf(importing.runFile()).find("hunter2") == std::string::npos);
   }
 
+  void neverDropsGpuWorkSilently() {
+    Importing importing(
+        replaced(replaced(sample("kineto.json"), "\"kernel\"", "\"KERNEL\""), "\"kernel\"", "\"shader\""));
+    importing.run();
+    QCOMPARE(importing.rows("SELECT category, track FROM spans WHERE name = 'gemm'"),
+             "kernel|GPU 0 stream 7");
+    VERIFY_CONTAINS(importing.warnings(), "unknown category 'shader'");
+  }
+
   void readsChrome() {
     Importing importing(sample("chrome.json"));
     const ImportedFile file = importing.run();
@@ -217,6 +226,7 @@ private slots:
                                                        {"[layout]\npp = 2\n", "not a trace"},
                                                        {R"([{"ph": "X"}])", "no \"ts\""},
                                                        {"PK\3\4", "Unpack it"},
+                                                       {"# step 3\n[]", "does not start as JSON"},
                                                        {"NVIDIA Tegra Profiler Report", "nsys export"},
                                                        {databaseOf("CREATE TABLE t(x)"), "none of Nsight"}}) {
       Importing importing(bytes);

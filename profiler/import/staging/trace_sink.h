@@ -72,9 +72,9 @@ struct FlowPoint {
 
 /// Where a format puts what it reads, in any order. For each event, it calls countRead() and then one of the
 /// functions that take or reject an event.
-class Trace {
+class TraceSink {
 public:
-  virtual ~Trace() = default;
+  virtual ~TraceSink() = default;
 
   /// The file that is being read.
   virtual ImportedFile& file() = 0;
