@@ -9,11 +9,21 @@ if(NOT WEFT_HAS_CUPTI)
   list(FILTER targets EXCLUDE REGEX "/cupti_decoder_fuzz.cpp$")
 endif()
 
+# The importers' parsers alone build in a fraction of the time that the analyses take.
+set(import "${PROJECT_SOURCE_DIR}/profiler/import")
+file(GLOB parsers CONFIGURE_DEPENDS "${import}/bytes/*.cpp" "${import}/json/*.cpp" "${import}/formats/*.cpp")
+add_library(trace_parsers STATIC ${parsers})
+target_link_libraries(trace_parsers PUBLIC Weft::run PRIVATE fmt::fmt sqlite3 z zstd Threads::Threads)
+
 foreach(source IN LISTS targets)
   get_filename_component(name "${source}" NAME_WE)
   add_executable(${name} "${source}")
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
-  target_link_libraries(${name} PRIVATE weft_import weft_collect weft_capture nlohmann_json::nlohmann_json fmt::fmt)
+  if(name MATCHES "^(decoders|json_text|pickle|trace_formats)_fuzz$")
+    target_link_libraries(${name} PRIVATE trace_parsers nlohmann_json::nlohmann_json)
+  else()
+    target_link_libraries(${name} PRIVATE weft_import weft_collect weft_capture fmt::fmt)
+  endif()
 endforeach()
 
 if(WEFT_HAS_CUPTI)

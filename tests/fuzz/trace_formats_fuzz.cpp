@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "profiler/import/formats/format.h"
+#include "tests/synthetic/scratch.h"
 
 namespace weft {
 namespace {
@@ -44,9 +45,15 @@ private:
 }  // namespace weft
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   weft::CountingTrace trace;
+  std::optional<weft::Scratch> scratch;
+  if (bytes.starts_with("SQLite")) {  // It reads only from a file.
+    trace.file().path = scratch.emplace() / "trace";
+    std::ofstream(trace.file().path, std::ios::binary) << bytes;
+  }
   try {
-    weft::readTraceFile(weft::memorySource({reinterpret_cast<const char*>(data), size}), trace);
+    weft::readTraceFile(weft::memorySource(bytes), trace);
   } catch (const std::invalid_argument&) {
     return 0;
   }

@@ -199,7 +199,7 @@ void ChromeReader::finishRows() {
     if (!needsName(row)) continue;
     std::string name = row.suffix.empty() ? threadName(row) : row.suffix;
     if (name.empty())
-      name = row.tid.empty() ? "events" : row.thread->place.tid < 0 ? row.tid : "thread " + row.tid;
+      name = row.tid.empty() ? "events" : scaledDecimal(row.tid, 0) ? "thread " + row.tid : row.tid;
     if (row.thread->place.pid >= 0 && pids[row.thread->process].size() > 1) {
       const std::string owner = processName(row);
       name = fmt::format("{} {}: {}", owner.empty() ? "process" : owner, row.pid, name);

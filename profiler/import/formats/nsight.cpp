@@ -167,6 +167,10 @@ private:
       if (thread->kind == TrackKind::Device)
         busiest[thread->place.pid] =
             std::max(busiest[thread->place.pid], {thread->spans, thread->place.device});
+    std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> deviceOfStream;
+    for (const auto& [key, thread] : threads_)
+      if (thread->kind == TrackKind::Device)
+        deviceOfStream[{thread->place.pid, thread->place.stream}] = thread->place.device;
     std::set<std::pair<std::int64_t, std::int64_t>> order;
     for (const auto& [pid, use] : busiest) order.emplace(use.second, pid);
     if (order.empty())
@@ -181,6 +185,14 @@ private:
       if (!deviceName_.empty()) process.facts["gpu"] = deviceName_;
     }
     for (const auto& [key, thread] : threads_) {
+      // Synchronization rows may say GPU 0 whatever the GPU, but a process's streams have numbers of their
+      // own.
+      if (TrackPlace& place = thread->place;
+          place.device >= 0 && thread->kind != TrackKind::Device && busiest.contains(place.pid)) {
+        const auto known = deviceOfStream.find({place.pid, place.stream});
+        place.device = known != deviceOfStream.end() ? known->second : busiest[place.pid].second;
+        thread->name = fmt::format("{} {}", streamName(place.device, place.stream), std::get<3>(key));
+      }
       if (const auto own = processes.find(thread->place.pid); own != processes.end())
         thread->process = own->second;
       else

@@ -72,6 +72,9 @@ private slots:
     const Scratch scratch;
     const ImportedFile file = importTraces({kTraces / "nsys-2gpu"}, scratch / "run.weft").total();
     QCOMPARE(file.stored, file.read);
+    QCOMPARE(
+        rowsOf(scratch / "run.weft", "SELECT DISTINCT rank, device FROM tracks WHERE device >= 0 ORDER BY 1"),
+        "0|0; 1|1");
     for (const char* rank : {"0", "1"})
       QCOMPARE(rowsOf(scratch / "run.weft", std::string(kDeviceWork) + rank),
                deviceWork(sets_.value("nsys-2gpu")["devices"][rank]));
