@@ -77,7 +77,9 @@ def step_template() -> bytes:
         communicates = launch % 50 == 49
         stream = 20 if communicates else 7
         device = f'"pid": 0, "tid": {stream}'
-        kernel = f"void at::native::vectorized_elementwise_kernel<4, Functor{launch % 97}<float> >(int, float*)"
+        kernel = (
+            f"void at::native::vectorized_elementwise_kernel<4, Functor{launch % 97}<float> >(int, float*)"
+        )
         if communicates:
             kernel = "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevComm*, unsigned long, ncclWork*)"
         grid = (
