@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,12 +29,12 @@ class Cost:
     megabytes: float
 
 
-def measure(*commands: list[str | Path]) -> Cost:
+def measure(*commands: Sequence[object]) -> Cost:
     """The wall time of the commands, one after another, and the largest peak of their memory."""
     start, peak_kib = time.perf_counter(), 0
     for command in commands:
         with tempfile.TemporaryFile() as output:
-            process = subprocess.Popen(command, stdout=output, stderr=output)
+            process = subprocess.Popen([str(word) for word in command], stdout=output, stderr=output)
             _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)
             if process.returncode != 0:
