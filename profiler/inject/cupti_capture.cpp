@@ -9,6 +9,9 @@
 #include <cupti_runtime_cbid.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <thread>
+
 #include "profiler/inject/cupti_decoder.h"
 
 namespace weft::capture {
@@ -137,9 +140,18 @@ private:
     free_.push_back(buffer);
   }
 
-  /// It does not wait for the device, where a hung kernel would keep the process from ending.
+  bool allBuffersAreBack() {
+    const std::scoped_lock lock(freeMutex_);
+    return free_.size() == kBuffers;
+  }
+
+  /// Gives running work a second to end. It does not synchronize: a hung kernel would keep the process alive.
   void finish() {
     if (getpid() != pid_) return;  // A forked child inherits exit handlers.
+    for (int tries = 0; tries < 50 && !allBuffersAreBack(); ++tries) {
+      if (tries > 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      flush(false);
+    }
     flush(true);
     const std::scoped_lock lock(flushMutex_);
     finished_ = true;

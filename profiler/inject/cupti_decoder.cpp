@@ -57,8 +57,12 @@ std::string demangled(const std::string& name) {
 std::int64_t CuptiDecoder::decode(std::span<std::uint8_t> buffer) {
   std::int64_t untimed = 0;
   CUpti_Activity* record = nullptr;
-  while (!buffer.empty() && api_.nextRecord(buffer.data(), buffer.size(), &record) == CUPTI_SUCCESS)
+  while (!buffer.empty()) {
+    const CUptiResult result = api_.nextRecord(buffer.data(), buffer.size(), &record);
+    // An incomplete record, which a forced flush can deliver, hides the rest of its buffer.
+    if (result != CUPTI_SUCCESS) return untimed + (result == CUPTI_ERROR_MAX_LIMIT_REACHED ? 0 : 1);
     if (!decode(*record)) ++untimed;
+  }
   return untimed;
 }
 
