@@ -105,6 +105,7 @@ public:
 
 private:
   friend class RunWriter;
+  friend class SpanFinder;
   struct State;
   explicit RunReader(std::unique_ptr<State> state);
   std::unique_ptr<State> state_;

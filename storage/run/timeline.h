@@ -17,6 +17,11 @@ struct TimelineQuery {
   int ranksPerRow = 1;
   int maxDepth = std::numeric_limits<int>::max();  ///< Deeper rows are left out.
   bool threads = true;                             ///< Whether to include tracks of kind Thread.
+  bool main = true;                                ///< Likewise for Main.
+  int minDepth = 0;
+  std::vector<TrackId> tracks;  ///< If any, only these; not for groups.
+  /// If any, these ranks in ascending order are the one group, in place of the ranks given above.
+  std::vector<int> group;
 };
 
 /// Enough of a span to draw and label it. RunReader::spanAt(track, depth, startNs) gives the rest.
@@ -27,6 +32,7 @@ struct SpanMark {
   TrackId track{};
   std::int64_t step = -1;
   int microbatch = -1, peer = -1;
+  bool passive = false;  ///< A wait, or a range on a device. Work counts as longer than any of these.
   bool operator==(const SpanMark&) const = default;
 };
 
