@@ -1,7 +1,5 @@
 #include "views/imgui/imgui_canvas.h"
 
-#include <cfloat>
-
 namespace weft {
 namespace {
 
@@ -34,16 +32,11 @@ ImGuiCanvas::ImGuiCanvas(float pixelRatio)
   style.WindowBorderSize = 0;
 }
 
-const ImDrawData& ImGuiCanvas::frame(ChartView& view, Size size, const MouseState& mouse, Theme theme) {
+const ImDrawData& ImGuiCanvas::frame(ChartView& view, Size size, Theme theme) {
   const ContextKeeper keeper;
   ImGui::SetCurrentContext(context_.get());
   ImGuiIO& io = ImGui::GetIO();
   io.DisplaySize = {size.width, size.height};
-  io.MousePos = mouse.at ? ImVec2{mouse.at->x, mouse.at->y} : ImVec2{-FLT_MAX, -FLT_MAX};
-  io.MouseDown[ImGuiMouseButton_Left] = mouse.down;
-  io.MouseWheel = mouse.wheelNotches;
-  io.KeyShift = mouse.shift;
-  io.KeyCtrl = mouse.control;
 
   ImGui::NewFrame();
   ImGui::SetNextWindowPos({0, 0});
@@ -51,7 +44,8 @@ const ImDrawData& ImGuiCanvas::frame(ChartView& view, Size size, const MouseStat
   ImGui::Begin("canvas", nullptr,
                ImGuiWindowFlags_NoDecoration | ImGuiWindowFlags_NoBackground | ImGuiWindowFlags_NoMove |
                    ImGuiWindowFlags_NoScrollWithMouse);
-  chartItem("chart", view, theme, fonts_);
+  view.resize(size);
+  paintChart(*ImGui::GetWindowDrawList(), view, {0, 0}, theme, fonts_);
   ImGui::End();
   ImGui::Render();
   return *ImGui::GetDrawData();

@@ -14,8 +14,8 @@ public:
   float pixelRatio() const { return pixelRatio_; }
   ImFontAtlas& fontAtlas() { return atlas_; }
 
-  /// Runs one frame. The result lasts until the next.
-  const ImDrawData& frame(ChartView& view, Size size, const MouseState& mouse, Theme theme);
+  /// Runs one frame; the host passes input to `view` itself. The result lasts until the next.
+  const ImDrawData& frame(ChartView& view, Size size, Theme theme);
 
 private:
   struct Destroy {

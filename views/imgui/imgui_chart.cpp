@@ -50,10 +50,25 @@ void paintShape(ImDrawList& list, const Shape& shape, ImVec2 origin, Theme theme
     case Fill::Solid: list.AddRectFilled(low, high, color); break;
     case Fill::Outline: list.AddRect(low, high, color); break;
     case Fill::Hatched:
-      list.AddRectFilled(low, high, packed(shape.ink, theme, kHatchTint));
+      list.AddRectFilled(low, high, packed(shape.ink, theme, kHatchTint * shape.opacity));
       paintHatching(list, low, high, color);
       break;
   }
+}
+
+void paintPolygon(ImDrawList& list, const Polygon& polygon, ImVec2 origin, Theme theme) {
+  // ImGui smooths the edges only of a polygon that runs clockwise.
+  const std::vector<Point>& points = polygon.points;
+  float area = 0;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const Point from = points[i], to = points[(i + 1) % points.size()];
+    area += from.x * to.y - to.x * from.y;
+  }
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const Point point = points[area >= 0 ? i : points.size() - 1 - i];
+    list.PathLineTo({origin.x + point.x, origin.y + point.y});
+  }
+  list.PathFillConvex(packed(polygon.ink, theme, polygon.opacity));
 }
 
 void paintLabel(ImDrawList& list, const Label& label, ImVec2 origin, Theme theme, const ChartFonts& fonts) {
@@ -70,7 +85,8 @@ MouseState mouseOverItem(ImVec2 origin) {
   MouseState mouse{.down = ImGui::IsItemActive(),
                    .shift = io.KeyShift,
                    .control = io.KeyCtrl,
-                   .wheelNotches = io.MouseWheel};
+                   .wheelNotches = io.MouseWheel,
+                   .twice = ImGui::IsMouseDoubleClicked(ImGuiMouseButton_Left)};
   if (ImGui::IsMousePosValid() && (mouse.down || ImGui::IsItemHovered()))
     mouse.at = Point{io.MousePos.x - origin.x, io.MousePos.y - origin.y};
   return mouse;
@@ -99,13 +115,14 @@ ChartFonts addChartFonts(ImFontAtlas& atlas, float pixelRatio) {
 
 void paintScene(ImDrawList& list, const Scene& scene, ImVec2 origin, Theme theme, const ChartFonts& fonts) {
   for (const Shape& shape : scene.shapes) paintShape(list, shape, origin, theme);
+  for (const Polygon& polygon : scene.polygons) paintPolygon(list, polygon, origin, theme);
   for (const Polyline& line : scene.lines) {
     // In pieces, since one primitive must stay within 16-bit indices.
     constexpr std::size_t kPiece = 4096;
     for (std::size_t first = 0; first + 1 < line.points.size(); first += kPiece) {
       for (std::size_t i = first; i < std::min(first + kPiece + 1, line.points.size()); ++i)
         list.PathLineTo({origin.x + line.points[i].x, origin.y + line.points[i].y});
-      list.PathStroke(packed(line.ink, theme), ImDrawFlags_None, line.width);
+      list.PathStroke(packed(line.ink, theme, line.opacity), ImDrawFlags_None, line.width);
     }
   }
   for (const Label& label : scene.labels) paintLabel(list, label, origin, theme, fonts);
@@ -117,9 +134,11 @@ void chartItem(const char* id, ChartView& view, Theme theme, const ChartFonts& f
   ImGui::InvisibleButton(id, size);
   view.resize({size.x, size.y});
   view.mouse(mouseOverItem(origin));
+  paintChart(*ImGui::GetWindowDrawList(), view, origin, theme, fonts);
+}
 
-  ImDrawList& list = *ImGui::GetWindowDrawList();
-  const ImVec2 corner{origin.x + size.x, origin.y + size.y};
+void paintChart(ImDrawList& list, ChartView& view, ImVec2 origin, Theme theme, const ChartFonts& fonts) {
+  const ImVec2 corner{origin.x + view.viewport().size.width, origin.y + view.viewport().size.height};
   list.PushClipRect(origin, corner, true);
   list.AddRectFilled(origin, corner, packed(Ink::Background, theme));
   paintScene(list, view.scene(), origin, theme, fonts);

@@ -14,6 +14,8 @@ struct ChartFonts {
 ChartFonts addChartFonts(ImFontAtlas& atlas, float pixelRatio);
 
 void paintScene(ImDrawList& list, const Scene& scene, ImVec2 origin, Theme theme, const ChartFonts& fonts);
+/// The background, the scene and its overlay.
+void paintChart(ImDrawList& list, ChartView& view, ImVec2 origin, Theme theme, const ChartFonts& fonts);
 
 /// A Dear ImGui item that fills the rest of the current window with `view`, and passes the mouse on to it.
 /// Keys differ between ImGui backends, so the host calls ChartView::move for those.

@@ -2,8 +2,12 @@
 
 namespace weft {
 
+std::chrono::milliseconds restAfter(std::chrono::milliseconds work) {
+  return std::max(std::chrono::milliseconds(1000), 10 * work);
+}
+
 std::chrono::milliseconds restAfter(const QElapsedTimer& work) {
-  return std::chrono::milliseconds(std::max<qint64>(1000, 10 * work.elapsed()));
+  return restAfter(std::chrono::milliseconds(work.elapsed()));
 }
 
 BackgroundQueue::BackgroundQueue() { pool_.setMaxThreadCount(1); }
@@ -15,7 +19,7 @@ BackgroundQueue::~BackgroundQueue() {
 
 void BackgroundQueue::submit(Work work) {
   pool_.clear();
-  pool_.start([this, work = std::move(work), generation = generation_] {
+  pool_.start([this, work = std::move(work), generation = generation_, number = ++submitted_] {
     std::function<void()> deliver;
     try {
       deliver = work();
@@ -24,8 +28,10 @@ void BackgroundQueue::submit(Work work) {
     }
     QMetaObject::invokeMethod(
         this,
-        [this, deliver, generation] {
-          if (generation == generation_) deliver();
+        [this, deliver, generation, number] {
+          if (generation != generation_) return;
+          delivered_ = number;
+          deliver();
         },
         Qt::QueuedConnection);
   });
@@ -34,6 +40,7 @@ void BackgroundQueue::submit(Work work) {
 void BackgroundQueue::discard() {
   pool_.clear();
   ++generation_;
+  delivered_ = submitted_;
 }
 
 }  // namespace weft

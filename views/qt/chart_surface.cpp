@@ -20,13 +20,6 @@ public:
 
   QWidget& widget() override { return *this; }
 
-  // ImGui reads input once a frame, so a quick click would be lost between two paints.
-  void mouse(const MouseState& state) override {
-    mouse_ = state;
-    if (canvas_) frame();
-    mouse_.wheelNotches = 0;
-  }
-
 private:
   // Floating a dock gives the widget a new context.
   void initializeGL() override {
@@ -41,11 +34,8 @@ private:
       renderer_.reset();
     }
     if (!renderer_) renderer_ = std::make_unique<GlRenderer>(canvas_->fontAtlas());
-    renderer_->render(frame());
-  }
-
-  const ImDrawData& frame() {
-    return canvas_->frame(view_, {static_cast<float>(width()), static_cast<float>(height())}, mouse_, theme);
+    renderer_->render(
+        canvas_->frame(view_, {static_cast<float>(width()), static_cast<float>(height())}, theme));
   }
 
   void dropRenderer() {
@@ -55,7 +45,6 @@ private:
   }
 
   ChartView& view_;
-  MouseState mouse_;
   std::unique_ptr<ImGuiCanvas> canvas_;
   std::unique_ptr<GlRenderer> renderer_;
   QMetaObject::Connection contextEnding_;
@@ -68,7 +57,6 @@ public:
   }
 
   QWidget& widget() override { return *this; }
-  void mouse(const MouseState& state) override { view_.mouse(state); }
 
 private:
   void paintEvent(QPaintEvent* /*event*/) override {

@@ -10,7 +10,6 @@ class ChartSurface {
 public:
   virtual ~ChartSurface() = default;
   virtual QWidget& widget() = 0;
-  virtual void mouse(const MouseState& state) = 0;
   Theme theme = Theme::Light;
 };
 

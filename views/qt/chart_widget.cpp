@@ -36,8 +36,11 @@ std::optional<Move> moveOfKey(int key) {
 
 MouseState mouseStateOf(const QSinglePointEvent& event) {
   return {Point{static_cast<float>(event.position().x()), static_cast<float>(event.position().y())},
-          event.buttons().testFlag(Qt::LeftButton), event.modifiers().testFlag(Qt::ShiftModifier),
-          event.modifiers().testFlag(Qt::ControlModifier)};
+          event.buttons().testFlag(Qt::LeftButton),
+          event.modifiers().testFlag(Qt::ShiftModifier),
+          event.modifiers().testFlag(Qt::ControlModifier),
+          0,
+          event.type() == QEvent::MouseButtonDblClick};
 }
 
 }  // namespace
@@ -64,8 +67,8 @@ ChartWidget::ChartWidget(Renderer renderer, QWidget* parent)
   setMinimumSize(220, 120);
   // Queued, so that no listener changes the chart in the middle of a frame.
   view_.onMoved = [this] { QMetaObject::invokeMethod(this, &ChartWidget::moved, Qt::QueuedConnection); };
-  view_.onStepClicked = [this](std::int64_t step) {
-    QMetaObject::invokeMethod(this, [this, step] { emit stepClicked(step); }, Qt::QueuedConnection);
+  view_.onClicked = [this](const Click& click) {
+    QMetaObject::invokeMethod(this, [this, click] { emit clicked(click); }, Qt::QueuedConnection);
   };
 }
 
@@ -88,6 +91,27 @@ void ChartWidget::showRange(Range window) {
 void ChartWidget::moveView(Move move) {
   view_.move(move);
   repaintIfChanged();
+}
+
+void ChartWidget::scrollTo(float scroll) {
+  view_.scrollTo(scroll);
+  repaintIfChanged();
+}
+
+void ChartWidget::setRowZoom(float rowZoom) {
+  view_.setRowZoom(rowZoom);
+  repaintIfChanged();
+}
+
+void ChartWidget::setSelection(const Selection& selection) {
+  view_.setSelection(selection);
+  repaintIfChanged();
+}
+
+Viewport ChartWidget::viewport() const {
+  Viewport viewport = view_.viewport();
+  viewport.size = {static_cast<float>(width()), static_cast<float>(height())};
+  return viewport;
 }
 
 bool ChartWidget::event(QEvent* event) {
@@ -130,7 +154,7 @@ void ChartWidget::resizeEvent(QResizeEvent* /*event*/) {
 }
 
 void ChartWidget::passMouse(const MouseState& state) {
-  surface_->mouse(state);
+  view_.mouse(state);
   repaintIfChanged();
 }
 

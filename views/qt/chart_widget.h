@@ -25,13 +25,18 @@ public:
   void setTheme(Theme theme);
   void showRange(Range window);
   void moveView(Move move);
+  void scrollTo(float scroll);
+  void setRowZoom(float rowZoom);
+  void setSelection(const Selection& selection);
+  /// The viewport at the widget's present size, which the view learns only once it is shown.
+  Viewport viewport() const;
   ChartView& view() { return view_; }
 
 signals:
   /// The viewport moved, or following started or stopped, other than through setChart.
   void moved();
   void resized();
-  void stepClicked(qint64 step);
+  void clicked(const weft::Click& click);
 
 protected:
   bool event(QEvent* event) override;

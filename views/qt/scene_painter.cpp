@@ -6,6 +6,12 @@
 namespace weft {
 namespace {
 
+QColor fadedColorOf(Ink ink, Theme theme, float opacity) {
+  QColor color = qtColorOf(ink, theme);
+  color.setAlphaF(opacity);
+  return color;
+}
+
 QBrush hatchBrush(QColor color, qreal pixelRatio) {
   const int side = qRound(kHatchPeriod * pixelRatio);
   QImage tile(side, side, QImage::Format_ARGB32_Premultiplied);
@@ -25,8 +31,7 @@ void paintShapes(QPainter& painter, const Scene& scene, Theme theme) {
   std::map<Ink, QBrush> hatches;
   for (const Shape& shape : scene.shapes) {
     const QRectF box(shape.box.x, shape.box.y, shape.box.width, shape.box.height);
-    QColor color = qtColorOf(shape.ink, theme);
-    color.setAlphaF(shape.opacity);
+    const QColor color = fadedColorOf(shape.ink, theme, shape.opacity);
     switch (shape.fill) {
       case Fill::Solid: painter.fillRect(box, color); break;
       case Fill::Outline:
@@ -35,8 +40,10 @@ void paintShapes(QPainter& painter, const Scene& scene, Theme theme) {
         break;
       case Fill::Hatched:
         if (!hatches.contains(shape.ink))
-          hatches[shape.ink] = hatchBrush(color, painter.device()->devicePixelRatio());
+          hatches[shape.ink] = hatchBrush(qtColorOf(shape.ink, theme), painter.device()->devicePixelRatio());
+        painter.setOpacity(shape.opacity);
         painter.fillRect(box, hatches[shape.ink]);
+        painter.setOpacity(1);
         break;
     }
   }
@@ -67,8 +74,17 @@ void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
   painter.save();
   paintShapes(painter, scene, theme);
   painter.setRenderHint(QPainter::Antialiasing);
+  for (const Polygon& polygon : scene.polygons) {
+    QPolygonF points;
+    for (const Point& point : polygon.points) points << QPointF(point.x, point.y);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(fadedColorOf(polygon.ink, theme, polygon.opacity));
+    painter.drawConvexPolygon(points);
+  }
   for (const Polyline& line : scene.lines) {
-    painter.setPen(QPen(qtColorOf(line.ink, theme), line.width, Qt::SolidLine, Qt::RoundCap));
+    // Round caps would overlap, which shows where they are faint.
+    painter.setPen(QPen(fadedColorOf(line.ink, theme, line.opacity), line.width, Qt::SolidLine,
+                        line.opacity < 1 ? Qt::FlatCap : Qt::RoundCap));
     // Stroking a long jagged path as a whole takes time that grows with the square of its length.
     for (std::size_t i = 1; i < line.points.size(); ++i)
       painter.drawLine(

@@ -27,6 +27,7 @@ std::map<std::size_t, std::string> tooltipsToKeep(const Scene& scene) {
   std::map<std::size_t, std::string> kept;
   for (const std::size_t i : order) {
     if (budget < 0) break;
+    if (!scene.hits[i].tooltip) continue;
     kept[i] = escapedMarkup(scene.hits[i].tooltip().substr(0, kLongestTooltip));
     budget -= std::ssize(kept[i]) + kMarkupBytes;
   }
@@ -62,6 +63,7 @@ public:
 
   void addScene(const Scene& scene) {
     for (const Shape& shape : scene.shapes) addShape(shape);
+    for (const Polygon& polygon : scene.polygons) addPolygon(polygon);
     for (const Polyline& line : scene.lines) addLine(line);
     for (const Label& label : scene.labels) addLabel(label);
     add(R"(<g fill="none" pointer-events="all">)");
@@ -93,7 +95,17 @@ private:
   void addLine(const Polyline& line) {
     add(R"(<polyline fill="none" stroke="{}" stroke-width="{}" stroke-linejoin="round" points=")",
         colorText(line.ink), line.width);
-    for (const Point& point : line.points) add("{:.1f},{:.1f} ", point.x, point.y);
+    closePoints(line.points, line.opacity);
+  }
+
+  void addPolygon(const Polygon& polygon) {
+    add(R"(<polygon fill="{}" points=")", colorText(polygon.ink));
+    closePoints(polygon.points, polygon.opacity);
+  }
+
+  void closePoints(const std::vector<Point>& points, float opacity) {
+    for (const Point& point : points) add("{:.1f},{:.1f} ", point.x, point.y);
+    if (opacity < 1) add(R"(" opacity="{:.2f})", opacity);
     add("\"/>\n");
   }
 

@@ -25,9 +25,10 @@ struct Domain {
 /// The part of a chart to draw.
 struct Viewport {
   Size size;
-  Range window;       ///< Ignored by a chart without a domain.
-  float scroll = 0;   ///< Pixels of content above the plot.
-  float rowZoom = 1;  ///< Stretches rows that would otherwise all fit.
+  Range window;         ///< Ignored by a chart without a domain.
+  float scroll = 0;     ///< Pixels of content above the plot.
+  float rowZoom = 1;    ///< Stretches rows that would otherwise all fit.
+  Selection selection;  ///< To be marked.
 };
 
 /// Analysis results that can be drawn at any size. A chart never changes, so threads may share it.
@@ -48,8 +49,9 @@ public:
 
 using ChartPtr = std::shared_ptr<const Chart>;
 
-/// The part of a scene of any height that a viewport shows.
-Scene scrolled(Scene scene, const Viewport& viewport);
+/// The part of a scene of any height that a viewport shows. What lies wholly above `fixedTop`, such as a
+/// ruler or a table's heading, stays in place. A plot that the scene has set keeps its sides.
+Scene scrolled(Scene scene, const Viewport& viewport, float fixedTop = 0);
 
 /// Stands in for a chart with nothing to show, and says what to do about it.
 ChartPtr emptyChart(std::string heading, std::string advice);

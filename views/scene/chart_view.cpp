@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "views/scene/marks.h"
 #include "views/scene/text.h"
 
 namespace weft {
@@ -107,10 +108,7 @@ void ChartView::wheel(Point at, const MouseState& state) {
 
 void ChartView::mouse(const MouseState& state) {
   pointer_ = state.at;
-  if (state.at && state.down && !drag_) {
-    const bool onScrollBar = scene().scrollRange > 0 && state.at->x >= viewport_.size.width - kScrollBarWidth;
-    drag_ = Drag{*state.at, viewport_, onScrollBar};
-  }
+  if (state.at && state.down && !drag_) press(state);
   if (state.at) dragTo(*state.at);
   if (!state.down) release();
   if (state.at && state.wheelNotches != 0) wheel(*state.at, state);
@@ -123,11 +121,43 @@ void ChartView::invalidate() {
   changed_ = true;
 }
 
+void ChartView::press(const MouseState& state) {
+  const Scene& shown = scene();
+  const Point at = *state.at;
+  Drag::Kind kind = Drag::Kind::Pan;
+  if (shown.scrollRange > 0 && at.x >= viewport_.size.width - kScrollBarWidth)
+    kind = Drag::Kind::ScrollBar;
+  else if (shown.brush && (state.shift || shown.ruler.contains(at)))
+    kind = Drag::Kind::Brush;
+  drag_ = Drag{kind, at, at, viewport_.window, viewport_.scroll, state.twice, state.control};
+}
+
 void ChartView::release() {
   const std::optional<Drag> drag = std::exchange(drag_, std::nullopt);
-  if (!drag || drag->moved || !onStepClicked) return;
-  const HitArea* hit = scene().hitAt(drag->from);
-  if (hit != nullptr && hit->step) onStepClicked(*hit->step);
+  if (!drag || drag->kind == Drag::Kind::ScrollBar) return;
+  Click click{.at = drag->from, .extends = drag->extends, .dragged = drag->moved};
+  if (drag->moved) {
+    if (drag->kind != Drag::Kind::Brush) return;
+    changed_ = true;
+    const Box box = brushed(*drag);
+    if (!scene().brush || box.width < 0 || box.height < 0) return;
+    click.pick.selection = scene().brush(box);
+  } else {
+    click.twice = drag->twice;
+    if (const HitArea* hit = scene().hitAt(drag->from); hit != nullptr && hit->pick) click.pick = hit->pick();
+  }
+  if (onClicked) onClicked(click);
+}
+
+Box ChartView::brushed(const Drag& drag) {
+  const Scene& shown = scene();
+  Box box{std::min(drag.from.x, drag.to.x), shown.plot.y, std::abs(drag.to.x - drag.from.x),
+          shown.plot.height};
+  if (shown.brushesRows && !shown.ruler.contains(drag.from)) {
+    box.y = std::min(drag.from.y, drag.to.y);
+    box.height = std::abs(drag.to.y - drag.from.y);
+  }
+  return box.clippedTo(shown.plot);
 }
 
 const Scene& ChartView::scene() {
@@ -145,8 +175,13 @@ Scene ChartView::overlay() {
   const Scene& base = scene();
   Scene overlay{.size = base.size};
   if (base.scrollRange > 0) addScrollBar(overlay, base, viewport_.scroll);
-  if (pointer_ && !(drag_ && drag_->moved))
-    if (const HitArea* hit = base.hitAt(*pointer_)) addTooltip(overlay, *hit, *pointer_);
+  if (drag_ && drag_->moved) {
+    if (const Box box = brushed(*drag_); drag_->kind == Drag::Kind::Brush && !box.empty())
+      addSelectionBand(overlay, box.x, box.right(), box);
+  } else if (const HitArea* hit = pointer_ ? base.hitAt(*pointer_) : nullptr;
+             hit != nullptr && hit->tooltip) {
+    addTooltip(overlay, *hit, *pointer_);
+  }
   return overlay;
 }
 
@@ -166,6 +201,18 @@ void ChartView::scrollTo(float scroll) {
   if (onMoved) onMoved();
 }
 
+void ChartView::setRowZoom(float rowZoom) {
+  if (std::exchange(viewport_.rowZoom, rowZoom) == rowZoom) return;
+  invalidate();
+  if (onMoved) onMoved();
+}
+
+void ChartView::setSelection(Selection selection) {
+  if (selection == viewport_.selection) return;
+  viewport_.selection = std::move(selection);
+  invalidate();
+}
+
 void ChartView::zoomRows(float notches, float pivotY) {
   if (!chart_) return;
   const float before = viewport_.rowZoom, limit = std::max(chart_->rowZoomLimit(viewport_.size), 1.0F);
@@ -182,16 +229,21 @@ void ChartView::dragTo(Point at) {
   drag_->moved = drag_->moved || std::hypot(dx, dy) > kClickSlack;
   const Box plot = scene().plot;
   if (!drag_->moved || plot.empty()) return;
+  drag_->to = at;
   const Drag drag = *drag_;
-  if (drag.onScrollBar) {
-    scrollTo(drag.start.scroll + dy * (plot.height + scene().scrollRange) / plot.height);
+  if (drag.kind == Drag::Kind::Brush) {
+    changed_ = true;
     return;
   }
-  scrollTo(drag.start.scroll - dy);
+  if (drag.kind == Drag::Kind::ScrollBar) {
+    scrollTo(drag.scroll + dy * (plot.height + scene().scrollRange) / plot.height);
+    return;
+  }
+  scrollTo(drag.scroll - dy);
   // Scrolling through ranks with an unsteady hand should not end following.
   if (following_ && std::abs(dx) <= std::max(kClickSlack, std::abs(dy))) return;
-  const double shift = -dx / plot.width * drag.start.window.length();
-  const Range target{drag.start.window.low + shift, drag.start.window.high + shift};
+  const double shift = -dx / plot.width * drag.window.length();
+  const Range target{drag.window.low + shift, drag.window.high + shift};
   if (domain_ && fitted(target, *domain_) != window()) show(target);
 }
 

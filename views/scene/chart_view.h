@@ -26,6 +26,16 @@ struct MouseState {
   std::optional<Point> at;  ///< Empty while the pointer is elsewhere.
   bool down = false, shift = false, control = false;
   float wheelNotches = 0;
+  bool twice = false;  ///< The button has just gone down for the second time of a double click.
+};
+
+/// A click, or a box dragged out. On a place that means nothing, its pick is empty.
+struct Click {
+  Pick pick;
+  Point at;
+  bool twice = false;    ///< A double click, which comes after the single one.
+  bool extends = false;  ///< With Control.
+  bool dragged = false;  ///< It comes from Scene::brush.
 };
 
 /// What a person is looking at in a chart, and what mouse and keys do to it. Every canvas paints one of
@@ -34,7 +44,7 @@ class ChartView {
 public:
   /// Called when the viewport moves, or following starts or stops, other than through setChart.
   std::function<void()> onMoved;
-  std::function<void(std::int64_t step)> onStepClicked;
+  std::function<void(const Click&)> onClicked;
 
   /// Keeps the window where the user put it, or else moves it to the new chart's latest part.
   void setChart(ChartPtr chart);
@@ -46,30 +56,38 @@ public:
   bool following() const { return following_; }
   void show(Range window);
   void move(Move move);
+  /// Within the scroll range of the chart that is set.
+  void scrollTo(float scroll);
+  void setRowZoom(float rowZoom);
+  void setSelection(Selection selection);
 
-  /// Dragging pans, and a click selects a step. The wheel zooms around the pointer; it scrolls instead with
-  /// Shift, outside the plot, and where nothing zooms. With Control it makes rows taller.
+  /// Dragging pans, or selects with Shift or from the ruler. The wheel zooms around the pointer; it scrolls
+  /// instead with Shift, outside the plot, and where nothing zooms. With Control it makes rows taller.
   void mouse(const MouseState& state);
 
   /// Whether the picture has changed since the last call.
   bool takeChanged() { return std::exchange(changed_, false); }
   const Scene& scene();
-  /// The tooltip and the scroll bar, to paint over the scene.
+  /// The tooltip, the scroll bar and the box being dragged out, to paint over the scene.
   Scene overlay();
 
 private:
   struct Drag {
-    Point from;
-    Viewport start;
-    bool onScrollBar = false, moved = false;
+    enum class Kind : std::uint8_t { Pan, ScrollBar, Brush };
+    Kind kind = Kind::Pan;
+    Point from, to;
+    Range window;
+    float scroll = 0;
+    bool twice = false, extends = false, moved = false;
   };
 
   void invalidate();
   void wheel(Point at, const MouseState& state);
   void zoomRows(float notches, float pivotY);
+  void press(const MouseState& state);
   void release();
+  Box brushed(const Drag& drag);
   void zoom(double factor, double pivot);
-  void scrollTo(float scroll);
   void dragTo(Point at);
 
   ChartPtr chart_;

@@ -157,7 +157,9 @@ private:
       coveredTo = x + width / 2;
       scene.hits.push_back({Box{x - width / 2, scene.plot.y, width, scene.plot.height}.clippedTo(scene.plot),
                             [&run, i = index] { return tooltipOf(run, i); },
-                            &run == &runs_.back() ? std::optional(step) : std::nullopt});
+                            [step, own = &run == &runs_.back()] {
+                              return own ? Pick{{.steps = StepRange{step, step}}, "timeline"} : Pick{};
+                            }});
     }
   }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "views/scene/selection.h"
 #include "views/scene/theme.h"
 
 namespace weft {
@@ -47,6 +48,14 @@ struct Polyline {
   std::vector<Point> points;
   Ink ink = Ink::Text;
   float width = 1;
+  float opacity = 1;
+};
+
+/// Filled, and convex.
+struct Polygon {
+  std::vector<Point> points;
+  Ink ink = Ink::Text;
+  float opacity = 1;
 };
 
 enum class Align : std::uint8_t { Left, Center, Right };
@@ -64,22 +73,29 @@ struct Label {
 
 struct HitArea {
   Box box;
-  /// Lines of plain text, the first a heading. Worked out on demand from the data behind the scene.
+  /// Lines of plain text, the first a heading. Worked out on demand from the data behind the scene. May be
+  /// null.
   std::function<std::string()> tooltip;
-  /// The step that a click selects.
-  std::optional<std::int64_t> step;
+  /// What a click selects or opens. May be null.
+  std::function<Pick()> pick;
 };
 
-/// A picture that any painter can draw: shapes first, then lines, then labels, with nothing left to clip.
-/// Its tooltips must not be called once the chart that drew it is gone.
+/// A picture that any painter can draw: shapes, polygons, lines and then labels, with nothing left to clip.
+/// Its functions must not be called once the chart that drew it is gone.
 struct Scene {
   Size size;
   Box plot;               ///< The part that zooms, pans and scrolls.
   float scrollRange = 0;  ///< How much taller the content is than `plot`.
   std::vector<Shape> shapes;
+  std::vector<Polygon> polygons;
   std::vector<Polyline> lines;
   std::vector<Label> labels;
   std::vector<HitArea> hits;
+
+  /// What is selected by dragging out a box in `plot`, with Shift or from `ruler`. Null if nothing is.
+  std::function<Selection(const Box& dragged)> brush;
+  Box ruler;
+  bool brushesRows = false;  ///< If not, and from the ruler, the box is as tall as the plot.
 
   /// The topmost hit area under `point`, or null.
   const HitArea* hitAt(Point point) const;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 namespace weft {
@@ -31,6 +32,18 @@ constexpr std::array<Shades, kInkCount> kShades{{
     {0xc9b74d, 0xddcc77},  // Sand
     {0x5546b0, 0x7566d0},  // Indigo
     {0x949ca8, 0x8a93a0},  // Grey
+    {0xb2182b, 0xff6b81},  // Critical
+    {0x1b2028, 0xf0e442},  // Match
+    {0x882255, 0xe79ad0},  // Note
+    {0xf4f9d8, 0x2b2147},  // Heat0
+    {0xdff2b4, 0x453581},  // Heat1
+    {0xb9e3b6, 0x3b528b},  // Heat2
+    {0x7fcdbb, 0x2c728e},  // Heat3
+    {0x41b6c4, 0x1f8a88},  // Heat4
+    {0x1a85b8, 0x28ae80},  // Heat5
+    {0x225ea8, 0x5ec962},  // Heat6
+    {0x253494, 0xaddc30},  // Heat7
+    {0x081d58, 0xfde725},  // Heat8
     {0x0c0f13, 0x0c0f13},  // Black
     {0xffffff, 0xffffff},  // White
 }};
@@ -49,7 +62,16 @@ std::string hexColorOf(Ink ink, Theme theme) {
   return fmt::format("#{:02x}{:02x}{:02x}", color.red, color.green, color.blue);
 }
 
-Ink labelInkOn(Ink fill) { return fill == Ink::Blue || fill == Ink::Indigo ? Ink::White : Ink::Black; }
+Ink labelInkOn(Ink fill) {
+  if (fill >= Ink::Heat0 && fill <= Ink::Heat4) return Ink::Text;
+  if (fill >= Ink::Critical && fill <= Ink::Heat8) return Ink::Background;
+  return fill == Ink::Blue || fill == Ink::Indigo ? Ink::White : Ink::Black;
+}
+
+Ink heatInk(double share) {
+  const int level = share > 0 ? static_cast<int>(std::min(share * kHeatLevels, kHeatLevels - 1.0)) : 0;
+  return static_cast<Ink>(static_cast<int>(Ink::Heat0) + level);
+}
 
 Ink seriesInk(std::size_t index) {
   constexpr std::array kSeries{Ink::Orange, Ink::Pink,   Ink::Green,    Ink::Sky,

@@ -27,6 +27,20 @@ enum class Ink : std::uint8_t {
   Sand,
   Indigo,
   Grey,
+  // Marks over the data: the critical path, what a search found, and notes.
+  Critical,
+  Match,
+  Note,
+  // From least to most; see heatInk.
+  Heat0,
+  Heat1,
+  Heat2,
+  Heat3,
+  Heat4,
+  Heat5,
+  Heat6,
+  Heat7,
+  Heat8,
   // Labels on top of those.
   Black,
   White,
@@ -46,5 +60,9 @@ std::string hexColorOf(Ink ink, Theme theme);
 Ink labelInkOn(Ink fill);
 /// Colours for things with no colour of their own, such as encoders. They repeat after seven.
 Ink seriesInk(std::size_t index);
+
+inline constexpr int kHeatLevels = 9;
+/// A scale for `share` from 0 to 1 that stands out from the background more and more, in either theme.
+Ink heatInk(double share);
 
 }  // namespace weft

@@ -92,7 +92,9 @@ private:
         scene.labels.push_back({{left + 5, band.center().y}, text});
         break;
       }
-      scene.hits.push_back({band, [&step] { return tooltipOf(step); }, step.step});
+      scene.hits.push_back(
+          {band, [&step] { return tooltipOf(step); },
+           [&step] { return Pick{{.steps = StepRange{step.step, step.step}}, "timeline"}; }});
     }
   }
 
