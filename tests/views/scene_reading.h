@@ -16,7 +16,9 @@ inline std::string textOf(const Scene& scene) {
 /// The hit areas whose tooltips hold `part`.
 inline std::vector<HitArea> hitsSaying(const Scene& scene, const std::string& part) {
   std::vector<HitArea> found = scene.hits;
-  std::erase_if(found, [&](const HitArea& hit) { return hit.tooltip().find(part) == std::string::npos; });
+  std::erase_if(found, [&](const HitArea& hit) {
+    return !hit.tooltip || hit.tooltip().find(part) == std::string::npos;
+  });
   return found;
 }
 

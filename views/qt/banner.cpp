@@ -1,6 +1,5 @@
 #include "views/qt/banner.h"
 
-#include <QFrame>
 #include <QHBoxLayout>
 #include <QPushButton>
 
@@ -11,18 +10,15 @@ namespace weft {
 Banner::Banner()
     : message_(named(plainLabel(), "bannerMessage")), offer_(named(new QPushButton, "offerButton")) {
   setObjectName("banner");
-  setMovable(false);
   message_->setWordWrap(true);
   message_->setTextInteractionFlags(Qt::TextSelectableByMouse);
   offer_->setProperty("role", "primary");
   auto* dismiss = named(new QPushButton(tr("Dismiss")), "dismissButton");
-  auto* frame = named(new QFrame, "bannerFrame");
-  frame->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
-  auto* row = new QHBoxLayout(frame);
+  auto* row = new QHBoxLayout(this);
+  row->setContentsMargins(12, 4, 8, 4);
   row->addWidget(message_, 1);
   row->addWidget(offer_);
   row->addWidget(dismiss);
-  addWidget(frame);
   connect(dismiss, &QPushButton::clicked, this, &QWidget::hide);
   connect(offer_, &QPushButton::clicked, this, &Banner::offerAccepted);
   hide();

@@ -1,5 +1,5 @@
 #pragma once
-#include <QToolBar>
+#include <QFrame>
 
 class QLabel;
 class QPushButton;
@@ -7,7 +7,7 @@ class QPushButton;
 namespace weft {
 
 /// A strip across the window that says what went wrong, and can offer one way out. It never blocks.
-class Banner : public QToolBar {
+class Banner : public QFrame {
   Q_OBJECT
 public:
   Banner();

@@ -3,19 +3,19 @@
 #include <QFile>
 #include <QFileInfo>
 #include <QRegularExpression>
+#include <QtEndian>
 
-#include "storage/run/run_reader.h"
+#include "storage/run/schema.h"
 #include "views/qt/widgets.h"
 
 namespace weft {
 namespace {
 
-bool opensAsRun(const std::filesystem::path& file) {
-  try {
-    return !RunReader(file).path().empty();
-  } catch (const std::invalid_argument&) {
-    return false;
-  }
+/// Goes by the header alone, so that a locked, damaged or newer run is refused as a run, and without delay.
+bool marksARun(const QByteArray& head) {
+  constexpr int kApplicationIdAt = 68;
+  return head.size() >= kApplicationIdAt + 4 &&
+         qFromBigEndian<qint32>(head.constData() + kApplicationIdAt) == kRunApplicationId;
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ FileKind kindOfFile(const std::filesystem::path& file) {
   QFile content(info.filePath());
   if (suffix == "toml" || !info.isFile() || !content.open(QFile::ReadOnly)) return FileKind::Job;
   const QByteArray head = content.read(256);
-  if (head.startsWith("SQLite format 3")) return opensAsRun(file) ? FileKind::Run : FileKind::Trace;
+  if (head.startsWith("SQLite format 3")) return marksARun(head) ? FileKind::Run : FileKind::Trace;
   // What no TOML file starts with: JSON, gzip, zstd, a pickle, or other binary data.
   const QRegularExpression foreign(R"(^(\xef\xbb\xbf)?\s*(\[\s*)?\{|^\x1f\x8b|^\x28\xb5|^\x80|\x00)");
   const bool trace =

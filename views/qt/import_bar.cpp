@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <QElapsedTimer>
-#include <QProgressBar>
-#include <QPushButton>
 #include <array>
 
 #include "profiler/analysis/units.h"
@@ -34,24 +32,11 @@ fs::path unusedRunFile(const fs::path& folder, const std::string& name) {
 
 }  // namespace
 
-ImportBar::ImportBar(fs::path runsFolder)
-    : runsFolder_(std::move(runsFolder)),
-      activity_(named(plainLabel(), "importActivity")),
-      progress_(new QProgressBar) {
-  setObjectName("importBar");
-  setMovable(false);
-  activity_->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
-  progress_->setTextVisible(false);
-  progress_->setFixedWidth(260);
-  auto* cancel = named(new QPushButton(tr("Cancel")), "cancelImportButton");
-  addWidget(activity_);
-  addWidget(progress_);
-  addWidget(cancel);
-  connect(cancel, &QPushButton::clicked, this, [this] {
+ImportBar::ImportBar(fs::path runsFolder) : ProgressStrip("import"), runsFolder_(std::move(runsFolder)) {
+  connect(this, &ProgressStrip::cancelled, this, [this] {
     waiting_.clear();
     thread_.request_stop();
   });
-  hide();
 }
 
 void ImportBar::add(std::vector<fs::path> traces) {
@@ -62,8 +47,7 @@ void ImportBar::add(std::vector<fs::path> traces) {
 void ImportBar::startNext() {
   setVisible(!waiting_.empty());
   if (waiting_.empty()) return;
-  activity_->setText(tr("Importing %1").arg(qtText(nameOf(waiting_.front()))));
-  progress_->setValue(0);
+  setProgress(tr("Importing %1").arg(qtText(nameOf(waiting_.front()))), 0);
   thread_ = std::jthread(
       [this, traces = std::move(waiting_.front())](const std::stop_token& stop) { import(traces, stop); });
   waiting_.pop_front();
@@ -83,10 +67,7 @@ void ImportBar::import(const std::vector<fs::path>& traces, const std::stop_toke
     const QString text = qtText(fmt::format("Importing {}: {} {} events", name, kVerbs.at(phase),
                                             countText(static_cast<double>(progress.eventsRead))));
     const auto percent = static_cast<int>(100 * (phase + progress.fraction) / kVerbs.size());
-    onWindowThread([this, text, percent] {
-      activity_->setText(text);
-      progress_->setValue(percent);
-    });
+    onWindowThread([this, text, percent] { setProgress(text, percent); });
   };
   try {
     const fs::path run = unusedRunFile(runsFolder_, name);

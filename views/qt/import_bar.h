@@ -1,17 +1,15 @@
 #pragma once
-#include <QToolBar>
 #include <deque>
 #include <filesystem>
 #include <thread>
 #include <vector>
 
-class QLabel;
-class QProgressBar;
+#include "views/qt/progress_strip.h"
 
 namespace weft {
 
 /// Imports traces in the background, and meanwhile shows a strip with the progress and a way to cancel.
-class ImportBar : public QToolBar {
+class ImportBar : public ProgressStrip {
   Q_OBJECT
 public:
   explicit ImportBar(std::filesystem::path runsFolder);
@@ -28,8 +26,6 @@ private:
   void import(const std::vector<std::filesystem::path>& traces, const std::stop_token& stop);
 
   std::filesystem::path runsFolder_;
-  QLabel* activity_;
-  QProgressBar* progress_;
   std::deque<std::vector<std::filesystem::path>> waiting_;
   std::jthread thread_;
 };

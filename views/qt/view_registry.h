@@ -12,6 +12,7 @@ struct RunOutline;
 enum class DockPlace : std::uint8_t {
   Main,   ///< A tab of the large area.
   Upper,  ///< The same, but above that area while the window is split.
+  Side,   ///< A narrow column on the left.
 };
 
 struct ViewKind {

@@ -16,30 +16,55 @@ constexpr const char* kStyleSheet = R"(
 QMainWindow::separator { background: @grid; width: 4px; height: 4px; }
 QMainWindow::separator:hover { background: @accent; }
 QToolBar { background: @panel; border: none; border-bottom: 1px solid @grid; padding: 3px 6px; spacing: 6px; }
-QToolBar#banner { padding: 0; }
+QFrame[role="strip"] { background: @page; border-bottom: 1px solid @grid; }
 #dockTitle { background: @panel; }
 #dockClose { border: none; color: @muted; font-size: 14px; }
 #dockClose:hover { color: @text; background: @grid; }
-QDockWidget > QWidget, #fields { background: @page; }
+QDockWidget > QWidget, #fields, #startPage { background: @page; }
 QTabBar::tab { background: @panel; color: @muted; padding: 5px 12px; border-bottom: 2px solid @panel; }
 QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
 QTextBrowser, QPlainTextEdit, QScrollArea { border: none; }
 QLineEdit { border: 1px solid @axis; border-radius: 3px; padding: 2px 3px; background: @page; }
 QLineEdit:focus { border-color: @accent; }
 QComboBox QLineEdit, QSpinBox QLineEdit { border: none; padding: 0; }
+QLineEdit[chosen="true"] { border-color: @accent; color: @accent; font-weight: bold; }
+QLineEdit:disabled { background: @panel; border-color: @grid; }
 QLineEdit[invalid="true"] { border-color: @bad; }
 QPushButton { border: 1px solid @axis; border-radius: 4px; padding: 4px 12px; background: @page; }
 QPushButton:hover, QPushButton:focus { border-color: @accent; }
 QPushButton:pressed { background: @grid; }
 QPushButton:checked { border-color: @accent; color: @accent; }
 QPushButton[role="primary"] { background: @accent; border-color: @accent; color: @page; font-weight: bold; }
+QPushButton[role="chip"] { border-color: @accent; border-radius: 10px; color: @accent; padding: 2px 9px; }
+QPushButton[role="flat"] { border-color: transparent; background: transparent; color: @accent; padding: 2px 6px; }
+QPushButton[role="flat"]:hover, QPushButton[role="flat"]:focus { border-color: @accent; }
 QPushButton:disabled { background: @panel; border-color: @grid; color: @axis; }
 QLabel[role="muted"] { color: @muted; }
 QLabel[role="heading"] { font-weight: bold; }
+QLabel[role="title"] { font-size: 28px; font-weight: bold; }
 QLabel[role="figure"] { font-size: 17px; font-weight: bold; }
 QLabel[role="problem"] { color: @bad; }
 QLabel[edited="true"] { color: @accent; font-weight: bold; }
-#bannerFrame { background: @page; border-left: 4px solid @bad; }
+#banner { background: @page; border-left: 4px solid @bad; border-bottom: 1px solid @grid; }
+QTableView, QTreeView, #recentFiles { border: none; background: @page; alternate-background-color: @panel; }
+QTableView, QTreeView { selection-background-color: @chosen; selection-color: @text; }
+QHeaderView { background: @page; }
+QHeaderView::section { background: @page; color: @muted; border: none; border-bottom: 1px solid @axis; padding: 4px 6px; }
+#recentFiles::item { padding: 4px 0; color: @accent; }
+#recentFiles::item:hover, #recentFiles::item:selected { background: @panel; }
+QSplitter::handle { background: @grid; }
+QSplitter::handle:hover { background: @accent; }
+QScrollBar { background: @page; border: none; }
+QScrollBar:vertical { width: 10px; }
+QScrollBar:horizontal { height: 10px; }
+QScrollBar::handle { background: @axis; border-radius: 3px; margin: 2px; min-height: 24px; min-width: 6px; }
+QScrollBar::handle:horizontal { min-height: 6px; min-width: 24px; }
+QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page { background: none; }
+QToolTip { background: @panel; color: @text; border: 1px solid @axis; padding: 3px; }
+QMenu { background: @page; color: @text; border: 1px solid @axis; }
+QMenu::item:selected { background: @chosen; }
+QMenu::item:disabled { color: @axis; }
 #jobControls { border-top: 1px solid @grid; }
 QProgressBar { border: none; background: @grid; border-radius: 3px; max-height: 6px; }
 QProgressBar::chunk { background: @accent; border-radius: 3px; }
@@ -47,7 +72,7 @@ QStatusBar::item { border: none; }
 QDialog, QDialog QComboBox, QDialog QToolButton, QDialog QHeaderView::section { background: @panel; }
 QDialog QWidget { color: @text; }
 QDialog QWidget:disabled { color: @axis; }
-QDialog QAbstractItemView, QDialog QMenu { background: @page; }
+QDialog QAbstractItemView, QDialog QTextBrowser { background: @page; }
 )";
 
 QPalette paletteOf(Theme theme) {
@@ -120,6 +145,9 @@ void applyTheme(QWidget& window, Theme theme) {
                                   {"@accent", Ink::Accent},
                                   {"@bad", Ink::Bad}})
     sheet.replace(name, qtColorOf(ink, theme).name());
+  QColor chosen = qtColorOf(Ink::Accent, theme);
+  chosen.setAlphaF(0.22F);
+  sheet.replace("@chosen", chosen.name(QColor::HexArgb));
   // A style sheet keeps children from inheriting the palette, and restores their old one when it goes.
   window.setStyleSheet({});
   const QPalette palette = paletteOf(theme);

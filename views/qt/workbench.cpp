@@ -3,25 +3,29 @@
 #include <QAction>
 #include <QCloseEvent>
 #include <QComboBox>
-#include <QDockWidget>
 #include <QMessageBox>
 #include <QMimeData>
 #include <QProgressBar>
 #include <QPushButton>
 #include <QScreen>
 #include <QSettings>
+#include <QStackedWidget>
 #include <QStatusBar>
 
 #include "views/qt/banner.h"
 #include "views/qt/comparison_view.h"
+#include "views/qt/dock_area.h"
+#include "views/qt/figure_strip.h"
 #include "views/qt/file_kind.h"
-#include "views/qt/findings_view.h"
 #include "views/qt/import_bar.h"
 #include "views/qt/job_panel.h"
-#include "views/qt/run_views.h"
+#include "views/qt/open_bar.h"
+#include "views/qt/overview_view.h"
+#include "views/qt/start_page.h"
 #include "views/qt/widgets.h"
 #include "views/report/report.h"
 #include "views/scene/figures.h"
+#include "views/scene/run_outline.h"
 
 namespace weft {
 namespace {
@@ -31,7 +35,11 @@ constexpr int kMessageMs = 8000;
 }  // namespace
 
 Workbench::Workbench(WorkbenchOptions options)
-    : views_(new RunViews(options.renderer, this)),
+    : context_(new RunContext(options.renderer, this)),
+      docks_(new DockArea),
+      pages_(new QStackedWidget),
+      figures_(new FigureStrip),
+      opens_(new OpenBar),
       imports_(new ImportBar(options.runsFolder)),
       job_(new JobPanel(std::move(options.runsFolder), std::move(options.workers))),
       comparison_(new ComparisonView(options.renderer)),
@@ -45,31 +53,34 @@ Workbench::Workbench(WorkbenchOptions options)
   setAcceptDrops(true);
   resize(QSize(1440, 900).boundedTo(screen()->availableSize()));
   addDocks();
-  addToolBars();
   addMenus();
+  addToolBars();
+  docks_->reset();
   setTheme(desktopTheme());
-  arrangeDocks();
 
   const auto showProblem = [this](const QString& message) { banner_->showProblem(message); };
-  connect(views_, &RunViews::failed, this, showProblem);
+  connect(context_, &RunContext::failed, this, showProblem);
+  connect(opens_, &OpenBar::failed, this, showProblem);
+  connect(opens_, &OpenBar::opened, this, &Workbench::showOpenedRun);
+  connect(start_, &StartPage::chosen, this, &Workbench::openFile);
   connect(&exports_, &BackgroundQueue::failed, this, showProblem);
   connect(imports_, &ImportBar::failed, this, showProblem);
   connect(imports_, &ImportBar::imported, this, [this](const std::filesystem::path& run) {
     openRun(run);
     statusBar()->showMessage(tr("Imported into %1").arg(qtPath(run)), kMessageMs);
   });
-  connect(views_, &RunViews::infoLoaded, this, &Workbench::showInfo);
-  connect(views_->findings, &FindingsView::remedyChosen, this,
-          [this](const std::vector<std::string>& changes) {
-            job_->propose(changes);
-            raiseDock("layoutDock");
-          });
+  connect(context_, &RunContext::changed, this, &Workbench::showChanges);
+  connect(context_, &RunContext::revealRequested, this, &Workbench::reveal);
+  connect(context_, &RunContext::layoutProposed, this, [this](const std::vector<std::string>& changes) {
+    job_->propose(changes);
+    showView("layout");
+  });
   connect(job_, &JobPanel::runBegan, this, &Workbench::showBegunRun);
   connect(job_, &JobPanel::progressed, this, [this, phase = ControllerPhase::Idle]() mutable {
     // While the live run is on show, its progress is painted together with its charts.
     const ControllerState& state = job_->state();
     const bool steady = std::exchange(phase, state.phase) == state.phase && phase == ControllerPhase::Running;
-    if (!steady || state.runs.empty() || state.runs.back().file != views_->file()) showProgress();
+    if (!steady || state.runs.empty() || state.runs.back().file != context_->file()) showProgress();
   });
   connect(job_, &JobPanel::requested, banner_, &QWidget::hide);
   connect(job_, &JobPanel::problem, this, [this](const QString& message, const QString& previous) {
@@ -79,26 +90,22 @@ Workbench::Workbench(WorkbenchOptions options)
   connect(runs_, &QComboBox::activated, this,
           [this] { showRun(stdPath(runs_->currentData().toString()), {}); });
   connect(comparison_, &ComparisonView::baselineChosen, this,
-          [this](const std::filesystem::path& file) { comparison_->compare({file, views_->file()}); });
+          [this](const std::filesystem::path& file) { comparison_->compare({file, context_->file()}); });
 }
 
 void Workbench::openJob(const JobSource& source) {
   job_->setJob(source);
-  arrangeForTrace(false);
-  views_->findings->setCanEdit(true);
-  raiseDock("layoutDock");
-  if (views_->file().empty()) setWindowTitle(qtPath(source.file.filename()) + " – Weft");
+  start_->addRecentFile(source.file);
+  for (QAction* button : jobButtons_) button->setVisible(true);
+  pages_->setCurrentWidget(docks_);
+  docks_->setSplit(true);
+  docks_->offerDocks();
+  findChild<OverviewView*>()->setCanEdit(true);
+  showView("layout");
+  if (context_->file().empty()) setWindowTitle(qtPath(source.file.filename()) + " – Weft");
 }
 
-void Workbench::openRun(const std::filesystem::path& file) {
-  const std::filesystem::path before = views_->file(), opened = absolute(file).lexically_normal();
-  showRun(opened, qtPath(opened.filename()));
-  if (!job_->hasJob()) findChild<QDockWidget*>("layoutDock")->hide();
-  awaitsParent_ = before.empty();
-  if (before.empty() || before == opened) return;
-  comparison_->compare({before, opened});
-  raiseDock("comparisonDock");
-}
+void Workbench::openRun(const std::filesystem::path& file) { opens_->add(file); }
 
 void Workbench::openFiles(const std::vector<std::filesystem::path>& files) {
   banner_->hide();
@@ -114,21 +121,21 @@ void Workbench::openFiles(const std::vector<std::filesystem::path>& files) {
       banner_->showProblem(qtText(error.what()));
     }
   }
-  if (traces.empty()) return;
-  if (!job_->hasJob()) findChild<QDockWidget*>("layoutDock")->hide();
-  imports_->add(std::move(traces));
+  if (!traces.empty()) imports_->add(std::move(traces));
 }
 
 void Workbench::startJob() { job_->startAction->trigger(); }
 
+void Workbench::showView(const QString& id) { docks_->bringForward(id); }
+
 void Workbench::exportReport(const std::filesystem::path& output) {
-  ReportOptions options{.dark = theme_ == Theme::Dark};
-  if (const std::optional<StepRange> steps = views_->shownSteps()) {
+  ReportOptions options{.dark = context_->theme() == Theme::Dark};
+  if (const std::optional<StepRange> steps = context_->focusSteps()) {
     options.firstStep = steps->first;
     options.lastStep = steps->last;
   }
-  options.baseline = comparison_->baselineOf(views_->file());
-  exports_.submit([this, run = views_->file(), output, options] {
+  options.baseline = comparison_->baselineOf(context_->file());
+  exports_.submit([this, run = context_->file(), output, options] {
     writeReport(run, output, options);
     return [this, output] { statusBar()->showMessage(tr("Wrote %1").arg(qtPath(output)), kMessageMs); };
   });
@@ -141,27 +148,26 @@ void Workbench::stopAndClose() {
 }
 
 void Workbench::setTheme(Theme theme) {
-  theme_ = theme;
   darkAction_->setChecked(theme == Theme::Dark);
   applyTheme(*this, theme);
-  views_->setTheme(theme);
+  context_->setTheme(theme);
   comparison_->setTheme(theme);
 }
 
 void Workbench::saveSettings(QSettings& settings) const {
   settings.setValue("geometry", saveGeometry());
-  settings.setValue("docks", jobDocks_.isEmpty() ? saveState(kDockVersion) : jobDocks_);
-  if (theme_ == desktopTheme())
+  settings.setValue("recent", start_->recentFiles());
+  docks_->saveSettings(settings);
+  if (context_->theme() == desktopTheme())
     settings.remove("dark");
   else
-    settings.setValue("dark", theme_ == Theme::Dark);
+    settings.setValue("dark", context_->theme() == Theme::Dark);
 }
 
 void Workbench::restoreSettings(const QSettings& settings) {
   restoreGeometry(settings.value("geometry").toByteArray());
-  restoreState(settings.value("docks").toByteArray(), kDockVersion);
-  banner_->hide();
-  imports_->hide();
+  start_->setRecentFiles(settings.value("recent").toStringList());
+  docks_->restoreSettings(settings);
   if (settings.contains("dark")) setTheme(settings.value("dark").toBool() ? Theme::Dark : Theme::Light);
 }
 
@@ -188,6 +194,13 @@ void Workbench::closeEvent(QCloseEvent* event) {
   openDialog(question);
 }
 
+void Workbench::keyPressEvent(QKeyEvent* event) {
+  if (event->key() == Qt::Key_Escape)
+    context_->select({});
+  else
+    QMainWindow::keyPressEvent(event);
+}
+
 void Workbench::dragEnterEvent(QDragEnterEvent* event) { event->setAccepted(event->mimeData()->hasUrls()); }
 
 void Workbench::dropEvent(QDropEvent* event) {
@@ -208,7 +221,18 @@ void Workbench::showRun(const std::filesystem::path& file, const QString& title)
   exportAction_->setEnabled(true);
   setWindowTitle(qtPath(file.filename()) + " – Weft");
   awaitsParent_ = false;
-  views_->open(file);
+  context_->open(file);
+  pages_->setCurrentWidget(docks_);
+}
+
+void Workbench::showOpenedRun(const std::filesystem::path& file, bool together) {
+  const std::filesystem::path before = context_->file();
+  showRun(file, qtPath(file.filename()));
+  start_->addRecentFile(file);
+  awaitsParent_ = before.empty();
+  if (before.empty() || before == file) return;
+  comparison_->compare({before, file});
+  if (together) showView("comparison");
 }
 
 void Workbench::showBegunRun(std::size_t index) {
@@ -225,21 +249,31 @@ void Workbench::showBegunRun(std::size_t index) {
     if (runs[i].trial == run.trial && runs[i].status.hasRunFile) compared.push_back(runs[i].file);
   if (compared.size() < 2) return;
   comparison_->compare(std::move(compared));
-  raiseDock("comparisonDock");
+  showView("comparison");
 }
 
-void Workbench::showInfo(const RunInfo& info) {
-  arrangeForTrace(isForeign(info) && !job_->hasJob());
+void Workbench::reveal(const Pick& pick) {
+  QString id = QString::fromStdString(pick.view);
+  if (!docks_->offers(id)) id = "timeline";
+  showView(id);
+  if (auto* view = qobject_cast<RunView*>(docks_->contentOf(id))) view->reveal(pick);
+}
+
+void Workbench::showChanges(const RunChanges& changes) {
+  if (changes.summary) figures_->setSummary(context_->summary() ? *context_->summary() : Summary{});
+  if (!changes.outline || !context_->outline()) return;
+  docks_->offerDocks();
+  const RunInfo& info = context_->outline()->info;
   if (info.origin == RunOrigin::Predicted)
-    setWindowTitle(qtPath(views_->file().filename()) + tr(" (predicted) – Weft"));
+    setWindowTitle(qtPath(context_->file().filename()) + tr(" (predicted) – Weft"));
   if (job_->busy())
     showProgress();
   else if (job_->state().runs.empty())
-    status_->setText(qtText(runTitle(info, views_->file().filename().string())) + ": " +
+    status_->setText(qtText(runTitle(info, context_->file().filename().string())) + ": " +
                      qtText(toString(info.state)));
   std::error_code absent;
   if (std::exchange(awaitsParent_, false) && std::filesystem::exists(info.parent, absent))
-    comparison_->compare({info.parent, views_->file()});
+    comparison_->compare({info.parent, context_->file()});
 }
 
 void Workbench::showProgress() {

@@ -5,21 +5,25 @@
 #include "profiler/session/session.h"
 #include "storage/run/run_types.h"
 #include "views/qt/background_queue.h"
-#include "views/qt/chart_widget.h"
+#include "views/qt/run_context.h"
 
 class QComboBox;
 class QDialog;
 class QLabel;
 class QProgressBar;
 class QSettings;
+class QStackedWidget;
 
 namespace weft {
 
 class Banner;
 class ComparisonView;
+class DockArea;
+class FigureStrip;
 class ImportBar;
 class JobPanel;
-class RunViews;
+class OpenBar;
+class StartPage;
 
 struct WorkbenchOptions {
   std::filesystem::path runsFolder;  ///< For the run files of jobs and imports; made when first needed.
@@ -36,13 +40,18 @@ public:
 
   /// Throws std::invalid_argument for a bad job, or while another runs.
   void openJob(const JobSource& source);
-  /// Shows a run, and compares it with the one that it continues, or else with the one shown until now.
+  /// Shows a run once it has proved readable, and compares it with the one shown until now, or else with the
+  /// one that it continues.
   void openRun(const std::filesystem::path& file);
   /// Opens a job or a run, or imports a trace or a folder of them, and shows any problem in the window.
   void openFile(const std::filesystem::path& file) { openFiles({file}); }
   /// The traces among them become one run.
   void openFiles(const std::vector<std::filesystem::path>& files);
   void startJob();
+  /// The run on show, and its selection.
+  RunContext& context() { return *context_; }
+  /// Brings forward the view with this id; see builtinViews.
+  void showView(const QString& id);
   /// Writes a report of the run and steps on show, in the background.
   void exportReport(const std::filesystem::path& output);
   /// Closes without asking, once a running job has stopped at a step boundary. A second call kills the job.
@@ -54,31 +63,36 @@ public:
 
 protected:
   void closeEvent(QCloseEvent* event) override;
+  /// Escape clears the selection.
+  void keyPressEvent(QKeyEvent* event) override;
   void dragEnterEvent(QDragEnterEvent* event) override;
   void dropEvent(QDropEvent* event) override;
 
 private:
-  /// Raise it when docks are added or renamed, so that older saved arrangements are dropped.
-  static constexpr int kDockVersion = 2;
-
   // In workbench_chrome.cpp.
   void addDocks();
-  void arrangeDocks();
-  void arrangeForTrace(bool trace);
   void addToolBars();
   void addMenus();
-  void raiseDock(const char* name);
+  void addViewMenu();
+  void fillRecentMenu(QMenu& menu);
   void openDialog(QDialog* dialog);
   void askForFiles();
   void askForFolder();
   void askForReportName();
 
   void showRun(const std::filesystem::path& file, const QString& title);
+  void showOpenedRun(const std::filesystem::path& file, bool together);
   void showBegunRun(std::size_t index);
-  void showInfo(const RunInfo& info);
+  void showChanges(const RunChanges& changes);
+  void reveal(const Pick& pick);
   void showProgress();
 
-  RunViews* views_;
+  RunContext* context_;
+  DockArea* docks_;
+  QStackedWidget* pages_;
+  StartPage* start_ = nullptr;
+  FigureStrip* figures_;
+  OpenBar* opens_;
   ImportBar* imports_;
   JobPanel* job_;
   ComparisonView* comparison_;
@@ -87,9 +101,8 @@ private:
   QLabel* status_;
   QProgressBar* progress_;
   QAction *exportAction_, *darkAction_;
-  Theme theme_ = Theme::Light;
   bool closing_ = false, awaitsParent_ = false;
-  QByteArray jobDocks_;  ///< The usual arrangement, while the docks are arranged for a trace.
+  QList<QAction*> jobButtons_;  ///< In the toolbar.
   BackgroundQueue exports_;
 };
 

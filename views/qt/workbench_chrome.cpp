@@ -1,114 +1,40 @@
+#include <QBoxLayout>
 #include <QComboBox>
-#include <QDockWidget>
 #include <QFileDialog>
+#include <QLineEdit>
 #include <QMenuBar>
-#include <QMessageBox>
 #include <QProgressBar>
 #include <QPushButton>
+#include <QStackedWidget>
 #include <QStatusBar>
+#include <QToolBar>
 
 #include "views/qt/banner.h"
 #include "views/qt/comparison_view.h"
-#include "views/qt/dock_title.h"
+#include "views/qt/dock_area.h"
 #include "views/qt/figure_strip.h"
-#include "views/qt/findings_view.h"
 #include "views/qt/import_bar.h"
 #include "views/qt/job_panel.h"
-#include "views/qt/log_view.h"
-#include "views/qt/run_views.h"
+#include "views/qt/open_bar.h"
+#include "views/qt/run_view.h"
+#include "views/qt/selection_bar.h"
+#include "views/qt/shortcut_list.h"
+#include "views/qt/start_page.h"
 #include "views/qt/widgets.h"
 #include "views/qt/workbench.h"
+#include "views/scene/run_outline.h"
 
 namespace weft {
-namespace {
-
-constexpr const char* kKeysHelp = R"(<table cellpadding=3>
-<tr><td><b>Wheel</b>, <b>W</b>, <b>S</b></td><td>Zoom in and out</td></tr>
-<tr><td><b>Drag</b>, <b>A</b>, <b>D</b></td><td>Pan</td></tr>
-<tr><td><b>Ctrl+wheel</b>, <b>E</b>, <b>Q</b></td><td>Make ranks taller and shorter</td></tr>
-<tr><td><b>Shift+wheel</b>, <b>↑</b>, <b>↓</b></td><td>Scroll through ranks</td></tr>
-<tr><td><b>Home</b></td><td>Show the whole run</td></tr>
-<tr><td><b>End</b>, <b>F</b></td><td>Follow the latest steps</td></tr>
-<tr><td><b>Click</b> a step</td><td>Show it in the timeline, balance and traffic</td></tr></table>)";
-
-}  // namespace
 
 void Workbench::addDocks() {
-  setDockNestingEnabled(true);
-  setTabPosition(Qt::AllDockWidgetAreas, QTabWidget::North);
-  const auto add = [this](const char* name, const QString& title, QWidget* content) {
-    auto* dock = named(new QDockWidget(title, this), name);
-    content->setAttribute(Qt::WA_StyledBackground);
-    dock->setWidget(content);
-    dock->setTitleBarWidget(new DockTitle(dock));
-  };
-  add("layoutDock", tr("Layout"), job_);
-  add("timelineDock", tr("Timeline"), views_->timeline);
-  add("breakdownDock", tr("Where the step goes"), views_->breakdown);
-  add("comparisonDock", tr("Comparison"), comparison_);
-  add("statisticsDock", tr("Statistics"), views_->statistics);
-  add("findingsDock", tr("Findings"), views_->findings);
-  add("logDock", tr("Log"), views_->log);
-  add("curvesDock", tr("Curves"), views_->curves);
-  add("balanceDock", tr("Balance"), views_->balancePanel);
-  add("trafficDock", tr("Traffic"), views_->trafficPanel);
-}
-
-void Workbench::arrangeDocks() {
-  const auto dock = [this](const char* name) { return findChild<QDockWidget*>(QString(name) + "Dock"); };
-  for (QDockWidget* each : findChildren<QDockWidget*>()) {
-    each->setFloating(false);
-    removeDockWidget(each);
-  }
-  const auto split = [&](const char* first, const char* second, Qt::Orientation orientation) {
-    splitDockWidget(dock(first), dock(second), orientation);
-  };
-  addDockWidget(Qt::LeftDockWidgetArea, dock("layout"));
-  split("layout", "timeline", Qt::Horizontal);
-  split("timeline", "breakdown", Qt::Vertical);
-  split("breakdown", "curves", Qt::Vertical);
-  split("breakdown", "findings", Qt::Horizontal);
-  split("curves", "balance", Qt::Horizontal);
-  split("balance", "traffic", Qt::Horizontal);
-  tabifyDockWidget(dock("breakdown"), dock("comparison"));
-  tabifyDockWidget(dock("breakdown"), dock("statistics"));
-  tabifyDockWidget(dock("findings"), dock("log"));
-  for (QDockWidget* each : findChildren<QDockWidget*>()) each->show();
-  dock("breakdown")->raise();
-  dock("findings")->raise();
-
-  const int wide = width() - 260, tall = height() - 110;
-  resizeDocks({dock("curves"), dock("balance"), dock("traffic")},
-              {wide * 33 / 100, wide * 38 / 100, wide * 29 / 100}, Qt::Horizontal);
-  resizeDocks({dock("breakdown"), dock("findings")}, {wide * 66 / 100, wide * 34 / 100}, Qt::Horizontal);
-  resizeDocks({dock("layout"), dock("timeline")}, {260, wide}, Qt::Horizontal);
-  resizeDocks({dock("timeline"), dock("breakdown"), dock("curves")},
-              {tall * 32 / 100, tall * 35 / 100, tall * 33 / 100}, Qt::Vertical);
-}
-
-/// A trace has no loss and no loads, and its timeline needs their room.
-void Workbench::arrangeForTrace(bool trace) {
-  if (trace != jobDocks_.isEmpty()) return;
-  if (!trace) {
-    const bool problem = banner_->isVisible(), importing = imports_->isVisible();
-    restoreState(std::exchange(jobDocks_, {}), kDockVersion);
-    banner_->setVisible(problem);
-    imports_->setVisible(importing);
-    return;
-  }
-  jobDocks_ = saveState(kDockVersion);
-  const auto dock = [this](const char* name) { return findChild<QDockWidget*>(QString(name) + "Dock"); };
-  dock("balance")->hide();
-  for (const char* name : {"traffic", "curves"}) tabifyDockWidget(dock("breakdown"), dock(name));
-  dock("breakdown")->raise();
-  resizeDocks({dock("timeline"), dock("breakdown")}, {height() * 56 / 100, height() * 32 / 100},
-              Qt::Vertical);
-}
-
-void Workbench::raiseDock(const char* name) {
-  auto* dock = findChild<QDockWidget*>(name);
-  dock->show();
-  dock->raise();
+  for (const ViewKind& kind : builtinViews())
+    docks_->add(kind.id, tr(kind.title), named(kind.make(*context_), QString(kind.id) + "View"), kind.place,
+                [this, kind] {
+                  return context_->outline() ? kind.appliesTo(*context_->outline()) : kind.appliesTo({});
+                });
+  const auto withJob = [this] { return job_->hasJob(); };
+  docks_->add("comparison", tr("Compare"), comparison_, DockPlace::Main, [] { return true; });
+  docks_->add("layout", tr("Layout"), job_, DockPlace::Side, withJob);
 }
 
 void Workbench::addToolBars() {
@@ -116,33 +42,34 @@ void Workbench::addToolBars() {
   bar->setMovable(false);
   QPushButton* start = buttonFor(job_->startAction);
   start->setProperty("role", "primary");
-  bar->addWidget(start);
-  bar->addWidget(buttonFor(job_->stopAction));
+  jobButtons_ = {bar->addWidget(start), bar->addWidget(buttonFor(job_->stopAction))};
+  for (QAction* button : jobButtons_) button->setVisible(false);
 
   runs_->setPlaceholderText(tr("No run"));
   runs_->setAccessibleName(tr("The run on show"));
   runs_->setEnabled(false);
-  runs_->setMinimumContentsLength(34);
+  runs_->setMinimumContentsLength(30);
   runs_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
   bar->addWidget(runs_);
-
-  auto* follow = named(new QPushButton(tr("Follow latest")), "followButton");
-  follow->setCheckable(true);
-  follow->setChecked(true);
-  follow->setToolTip(tr("Keep the timeline on the latest steps (F)"));
-  connect(follow, &QPushButton::clicked, views_, &RunViews::setFollowing);
-  connect(views_, &RunViews::followingChanged, follow, &QPushButton::setChecked);
-  bar->addWidget(follow);
-
-  auto* gap = new QWidget;
-  gap->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
-  bar->addWidget(gap);
-  bar->addWidget(views_->figures);
-  addToolBarBreak();
-  addToolBar(banner_);
-  addToolBarBreak();
-  addToolBar(imports_);
+  auto* selection = new SelectionBar(*context_);
+  selection->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+  bar->addWidget(selection);
+  bar->addWidget(figures_);
   setContextMenuPolicy(Qt::NoContextMenu);
+
+  pages_->addWidget(start_);
+  pages_->addWidget(docks_);
+  const auto fitToPage = [this, bar] { bar->setVisible(pages_->currentWidget() == docks_); };
+  connect(pages_, &QStackedWidget::currentChanged, this, fitToPage);
+  fitToPage();
+  setCentralWidget(new QWidget);
+  auto* column = new QVBoxLayout(centralWidget());
+  column->setContentsMargins(0, 0, 0, 0);
+  column->setSpacing(0);
+  column->addWidget(banner_);
+  column->addWidget(opens_);
+  column->addWidget(imports_);
+  column->addWidget(pages_, 1);
 
   progress_->setTextVisible(false);
   progress_->setFixedWidth(180);
@@ -155,10 +82,13 @@ void Workbench::addToolBars() {
 
 void Workbench::addMenus() {
   QMenu* file = menuBar()->addMenu(tr("&File"));
-  file->addAction(tr("&Open…"), QKeySequence::Open, this, &Workbench::askForFiles);
-  named(file->addAction(tr("Import a &Folder of Traces…"), Qt::CTRL | Qt::SHIFT | Qt::Key_O, this,
-                        &Workbench::askForFolder),
-        "importFolder");
+  QAction* open = file->addAction(tr("&Open…"), QKeySequence::Open, this, &Workbench::askForFiles);
+  QMenu* recent = named(file->addMenu(tr("Open &Recent")), "recentMenu");
+  connect(recent, &QMenu::aboutToShow, this, [this, recent] { fillRecentMenu(*recent); });
+  QAction* folder = named(file->addAction(tr("Import a &Folder of Traces…"), Qt::CTRL | Qt::SHIFT | Qt::Key_O,
+                                          this, &Workbench::askForFolder),
+                          "importFolder");
+  start_ = new StartPage({open, folder});
   exportAction_->setShortcut(Qt::CTRL | Qt::Key_E);
   exportAction_->setEnabled(false);
   connect(exportAction_, &QAction::triggered, this, &Workbench::askForReportName);
@@ -170,21 +100,51 @@ void Workbench::addMenus() {
       ->addMenu(tr("&Job"))
       ->addActions({job_->startAction, job_->stopAction, job_->relaunchAction, job_->trialAction});
 
+  QMenu* select = menuBar()->addMenu(tr("&Select"));
+  select->addAction(tr("Type &Steps and Ranks"), Qt::CTRL | Qt::Key_G, this, [this] {
+    auto* steps = findChild<QLineEdit*>("selectedSteps");
+    steps->setFocus();
+    steps->selectAll();
+  });
+  select->addAction(tr("Show in the &Timeline"), Qt::CTRL | Qt::Key_L, this,
+                    [this] { reveal({context_->selection(), "timeline"}); });
+  select->addAction(tr("&Clear") + "\tEsc", this, [this] { context_->select({}); });
+
+  addViewMenu();
+  menuBar()->addMenu(tr("&Help"))->addAction(tr("&Mouse and Keys"), Qt::Key_F1, this, [this] {
+    openDialog(makeShortcutList(*this));
+  });
+}
+
+void Workbench::addViewMenu() {
   QMenu* view = menuBar()->addMenu(tr("&View"));
-  for (QDockWidget* dock : findChildren<QDockWidget*>()) view->addAction(dock->toggleViewAction());
+  for (const DockArea::Entry& entry : docks_->entries()) view->addAction(entry.action);
   view->addSeparator();
-  view->addAction(tr("&Reset Docks"), this, &Workbench::arrangeDocks);
+  view->addAction(tr("&Next View"), Qt::CTRL | Qt::Key_PageDown, this,
+                  [this] { docks_->stepThroughTabs(1); });
+  view->addAction(tr("&Previous View"), Qt::CTRL | Qt::Key_PageUp, this,
+                  [this] { docks_->stepThroughTabs(-1); });
+  view->addAction(tr("&Close View"), Qt::CTRL | Qt::Key_W, docks_, &DockArea::closeFocused);
+  view->addSeparator();
+  QAction* split = view->addAction(tr("Timeline &Above the Rest"), Qt::CTRL | Qt::Key_Backslash, this,
+                                   [this] { docks_->setSplit(!docks_->isSplit()); });
+  split->setCheckable(true);
+  connect(view, &QMenu::aboutToShow, this, [this, split] { split->setChecked(docks_->isSplit()); });
+  named(view->addAction(tr("&Reset Docks"), docks_, &DockArea::reset), "resetDocks");
   darkAction_->setCheckable(true);
+  darkAction_->setShortcut(Qt::CTRL | Qt::SHIFT | Qt::Key_D);
   connect(darkAction_, &QAction::triggered, this,
           [this](bool dark) { setTheme(dark ? Theme::Dark : Theme::Light); });
   view->addAction(darkAction_);
+}
 
-  menuBar()->addMenu(tr("&Help"))->addAction(tr("&Mouse and Keys"), Qt::Key_F1, this, [this] {
-    auto* help =
-        new QMessageBox(QMessageBox::NoIcon, tr("Mouse and keys"), kKeysHelp, QMessageBox::Close, this);
-    help->setTextFormat(Qt::RichText);
-    openDialog(help);
-  });
+void Workbench::fillRecentMenu(QMenu& menu) {
+  menu.clear();
+  for (const QString& file : start_->recentFiles())
+    menu.addAction(QString(file).replace('&', "&&"), this, [this, file] { openFile(stdPath(file)); });
+  menu.addSeparator();
+  menu.addAction(tr("&Clear the List"), this, [this] { start_->setRecentFiles({}); })
+      ->setEnabled(!start_->recentFiles().empty());
 }
 
 void Workbench::openDialog(QDialog* dialog) {
@@ -194,7 +154,7 @@ void Workbench::openDialog(QDialog* dialog) {
 
 void Workbench::askForFiles() {
   auto* dialog = new QFileDialog(
-      this, tr("Open a job, runs or traces"), qtPath(views_->file().parent_path()),
+      this, tr("Open a job, runs or traces"), qtPath(context_->file().parent_path()),
       tr("Jobs, runs and traces (*.toml *.weft *.json *.gz *.zst *.sqlite *.pkl);;All files (*)"));
   dialog->setFileMode(QFileDialog::ExistingFiles);
   connect(dialog, &QFileDialog::filesSelected, this, [this](const QStringList& files) {
@@ -214,11 +174,11 @@ void Workbench::askForFolder() {
 }
 
 void Workbench::askForReportName() {
-  auto* dialog = new QFileDialog(this, tr("Export a report"), qtPath(views_->file().parent_path()),
+  auto* dialog = new QFileDialog(this, tr("Export a report"), qtPath(context_->file().parent_path()),
                                  tr("Web page (*.html);;Vector picture (*.svg)"));
   dialog->setAcceptMode(QFileDialog::AcceptSave);
   dialog->setDefaultSuffix("html");
-  dialog->selectFile(qtPath(views_->file().stem()));
+  dialog->selectFile(qtPath(context_->file().stem()));
   connect(dialog, &QFileDialog::filterSelected, dialog, [dialog](const QString& filter) {
     dialog->setDefaultSuffix(filter.contains("svg") ? "svg" : "html");
   });

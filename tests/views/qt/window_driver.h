@@ -36,6 +36,15 @@ public:
   QString label(const QString& name) const { return find<QLabel>(name)->text(); }
   bool enabled(const QString& name) const { return find(name)->isEnabled(); }
 
+  /// Brings a view forward, as it loads only while in sight.
+  void show(const QString& id) { window.showView(id); }
+  /// Opens a run, and waits until it is the one on show.
+  void open(const std::filesystem::path& run) {
+    window.openFile(run);
+    if (!QTest::qWaitFor([&] { return window.context().file() == run && window.context().summary(); }, 60000))
+      throw std::runtime_error("The run did not open: " + label("bannerMessage").toStdString());
+  }
+
   void click(const QString& name) const { QTest::mouseClick(find(name), Qt::LeftButton); }
   void type(const QString& name, const QString& text) const {
     QTest::keyClick(find(name), Qt::Key_A, Qt::ControlModifier);
