@@ -19,6 +19,7 @@ private:
 
 ImGuiCanvas::ImGuiCanvas(float pixelRatio)
     : pixelRatio_(pixelRatio), fonts_(addChartFonts(atlas_, pixelRatio)) {
+  fonts_.skipsUnknown = true;
   atlas_.Build();
   const ContextKeeper keeper;
   context_.reset(ImGui::CreateContext(&atlas_));

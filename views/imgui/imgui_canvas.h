@@ -12,6 +12,8 @@ public:
   explicit ImGuiCanvas(float pixelRatio);
 
   float pixelRatio() const { return pixelRatio_; }
+  /// Labels that these cannot write are left to the host.
+  const ChartFonts& fonts() const { return fonts_; }
   ImFontAtlas& fontAtlas() { return atlas_; }
 
   /// Runs one frame; the host passes input to `view` itself. The result lasts until the next.

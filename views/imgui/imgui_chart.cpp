@@ -6,6 +6,8 @@
 #include <cmath>
 #include <filesystem>
 
+#include "profiler/analysis/utf8_character.h"
+
 namespace weft {
 namespace {
 
@@ -72,6 +74,7 @@ void paintPolygon(ImDrawList& list, const Polygon& polygon, ImVec2 origin, Theme
 }
 
 void paintLabel(ImDrawList& list, const Label& label, ImVec2 origin, Theme theme, const ChartFonts& fonts) {
+  if (fonts.skipsUnknown && !canWrite(fonts, label)) return;
   const ImFont* font = label.weight == Weight::Bold ? fonts.bold : fonts.regular;
   const float size = font->FontSize * font->Scale;
   const float width = font->CalcTextSizeA(size, FLT_MAX, 0, label.text.c_str()).x;
@@ -93,6 +96,18 @@ MouseState mouseOverItem(ImVec2 origin) {
 }
 
 }  // namespace
+
+bool canWrite(const ChartFonts& fonts, const Label& label) {
+  const ImFont* font = label.weight == Weight::Bold ? fonts.bold : fonts.regular;
+  for (std::string_view rest = label.text; !rest.empty();) {
+    const Character next = firstCharacter(rest);
+    if (next.code > IM_UNICODE_CODEPOINT_MAX ||
+        font->FindGlyphNoFallback(static_cast<ImWchar>(next.code)) == nullptr)
+      return false;
+    rest.remove_prefix(next.bytes.size());
+  }
+  return true;
+}
 
 ChartFonts addChartFonts(ImFontAtlas& atlas, float pixelRatio) {
   const std::filesystem::path folder = "/usr/share/fonts";

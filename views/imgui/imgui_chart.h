@@ -7,7 +7,12 @@ namespace weft {
 
 struct ChartFonts {
   ImFont *regular = nullptr, *bold = nullptr;
+  /// Leaves out the labels that the fonts cannot write, for a host that writes those itself.
+  bool skipsUnknown = false;
 };
+
+/// Whether the fonts have all of a label's characters.
+bool canWrite(const ChartFonts& fonts, const Label& label);
 
 /// Adds DejaVu Sans or another common font of the system, sharp at `pixelRatio` device pixels to a logical
 /// one.

@@ -36,6 +36,32 @@ private:
     if (!renderer_) renderer_ = std::make_unique<GlRenderer>(canvas_->fontAtlas());
     renderer_->render(
         canvas_->frame(view_, {static_cast<float>(width()), static_cast<float>(height())}, theme));
+    writeOtherScripts();
+  }
+
+  /// Dear ImGui neither finds fallback fonts nor shapes text, so Qt writes what its atlas lacks.
+  void writeOtherScripts() {
+    const auto unwritten = [this](const Scene& scene) {
+      Scene rest;
+      for (const Label& label : scene.labels)
+        if (!canWrite(canvas_->fonts(), label)) rest.labels.push_back(label);
+      return rest;
+    };
+    const Scene overlay = view_.overlay(), under = unwritten(view_.scene()), over = unwritten(overlay);
+    if (under.labels.empty() && over.labels.empty()) return;
+    QRegion uncovered = rect();
+    for (const Shape& shape : overlay.shapes)
+      if (shape.fill == Fill::Solid && shape.opacity == 1)
+        uncovered -= QRectF(shape.box.x, shape.box.y, shape.box.width, shape.box.height).toRect();
+    QImage image(size() * devicePixelRatio(), QImage::Format_ARGB32_Premultiplied);
+    image.setDevicePixelRatio(devicePixelRatio());
+    image.fill(Qt::transparent);
+    QPainter writer(&image);
+    paintScene(writer, over, theme);
+    writer.setClipRegion(uncovered);
+    paintScene(writer, under, theme);
+    writer.end();
+    QPainter(this).drawImage(0, 0, image);
   }
 
   void dropRenderer() {

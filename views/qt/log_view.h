@@ -1,38 +1,36 @@
 #pragma once
-#include <QWidget>
-#include <deque>
-#include <vector>
+#include <string>
 
-#include "storage/run/run_types.h"
-#include "views/scene/theme.h"
+#include "views/qt/run_view.h"
 
+class QLabel;
 class QLineEdit;
 class QPlainTextEdit;
 
 namespace weft {
 
-/// The latest lines of all ranks and the launcher, with a filter.
-class LogView : public QWidget {
-public:
-  LogView();
+struct LogRow;
 
-  void clear();
-  void append(const std::vector<LogRow>& rows);
-  void setTheme(Theme theme);
+/// The latest lines of the workers and the launcher that pass the filters, which search the whole log.
+class LogView : public RunView {
+  Q_OBJECT
+public:
+  explicit LogView(RunContext& context);
 
 private:
-  struct Line {
-    QString text;
-    Ink ink;
-  };
+  void refresh(const RunChanges& changes) override;
+  void clear() override;
+  std::string condition() const;
+  void fetchAll();
+  void fetchNew();
+  void append(const std::vector<LogRow>& rows);
 
-  void showFrom(std::size_t first);
-  void showAgain();
-
+  QComboBox *source_, *level_;
   QLineEdit* filter_;
+  QLabel* count_;
   QPlainTextEdit* text_;
-  std::deque<Line> lines_;
-  Theme theme_ = Theme::Light;
+  std::string condition_;    ///< That of the lines on show.
+  std::int64_t lastId_ = 0;  ///< Of those lines; 0 if the next to come replace them.
 };
 
 }  // namespace weft

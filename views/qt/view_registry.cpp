@@ -33,7 +33,7 @@ std::vector<ViewKind> builtinViews() {
       {"traffic", "Traffic", DockPlace::Main, anyRun, make<TrafficView>},
       {"curves", "Curves", DockPlace::Main, engineRun, make<CurvesView>},
       {"kernels", "Kernels", DockPlace::Main, tracedRun, make<KernelsView>},
-      {"collectives", "Collectives", DockPlace::Main, tracedRun, make<CollectivesView>},
+      {"collectives", "Collectives", DockPlace::Main, anyRun, make<CollectivesView>},
       {"ranks", "Ranks", DockPlace::Main, anyRun, make<RanksView>},
       {"log", "Log", DockPlace::Main, anyRun, make<LogView>},
       {"sql", "SQL", DockPlace::Main, anyRun, make<SqlView>},

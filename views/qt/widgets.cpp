@@ -4,6 +4,8 @@
 #include <QComboBox>
 #include <QFile>
 #include <QGuiApplication>
+#include <QLineEdit>
+#include <QShortcut>
 #include <QStyle>
 
 #include "views/qt/scene_painter.h"
@@ -111,6 +113,19 @@ void setStyleProperty(QWidget& widget, const char* name, const QVariant& value) 
   widget.setProperty(name, value);
   widget.style()->unpolish(&widget);
   widget.style()->polish(&widget);
+}
+
+QLineEdit* makeFilter(QWidget& view, const QString& name) {
+  QLineEdit* filter = named(new QLineEdit, name);
+  filter->setPlaceholderText(QObject::tr("Filter (Ctrl+F)"));
+  filter->setClearButtonEnabled(true);
+  filter->setFixedWidth(220);
+  const auto focus = [filter] {
+    filter->setFocus();
+    filter->selectAll();
+  };
+  new QShortcut(QKeySequence::Find, &view, filter, focus, Qt::WidgetWithChildrenShortcut);
+  return filter;
 }
 
 void stackUnderChoice(QWidget& panel, const QString& label, QComboBox* choice, QWidget* content) {

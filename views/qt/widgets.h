@@ -7,6 +7,7 @@
 #include "views/scene/theme.h"
 
 class QComboBox;
+class QLineEdit;
 
 namespace weft {
 
@@ -30,6 +31,9 @@ std::filesystem::path stdPath(const QString& path);
 QLabel* plainLabel(const QString& text = {}, const char* role = "");
 /// Gives a widget another role, or any other property that the style sheet reads.
 void setStyleProperty(QWidget& widget, const char* name, const QVariant& value);
+
+/// A field for a filter, which Ctrl+F reaches from anywhere in `view`. The caller places it.
+QLineEdit* makeFilter(QWidget& view, const QString& name);
 
 /// Fills `panel` with a labelled choice, and `content` under it.
 void stackUnderChoice(QWidget& panel, const QString& label, QComboBox* choice, QWidget* content);

@@ -9,7 +9,6 @@
 #include "views/scene/comparison_chart.h"
 #include "views/scene/curves_chart.h"
 #include "views/scene/figures.h"
-#include "views/scene/statistics_chart.h"
 #include "views/scene/timeline_chart.h"
 #include "views/scene/timeline_layout.h"
 #include "views/scene/traffic_chart.h"
@@ -104,7 +103,6 @@ ReportContent reportContentOf(const RunReader& run, const ReportOptions& options
            : "Numbers are microbatches. Stripes are bubbles, coloured by cause.",
        {timelineScene(content, run, outline, window)}});
   if (const std::optional<StepRange> steps = outline->stepsIn(window)) addStepSections(content, run, *steps);
-  content.sections.push_back({"Statistics", "", {keep(content, statisticsChart(content.summary))}});
   if (isForeign(info) && outline->steps.size() < 2) return content;
   std::vector<RunCurves> curves = ancestorCurvesOf(run);
   curves.push_back(titledCurvesOf(run));

@@ -4,7 +4,8 @@
 
 namespace weft {
 
-/// Where a mean step goes, on the mean rank and on each rank. Past 16 ranks, neighbours share a bar.
-ChartPtr breakdownChart(const Breakdown& breakdown);
+/// Where a mean step goes, on the mean rank and on each rank. Past 16 ranks, neighbours share a bar, and
+/// the ranks of `of` get one more. Its steps, if any, are those that the breakdown was made of.
+ChartPtr breakdownChart(const Breakdown& breakdown, const Selection& of = {});
 
 }  // namespace weft

@@ -11,7 +11,6 @@
 #include "views/scene/breakdown_chart.h"
 #include "views/scene/curves_chart.h"
 #include "views/scene/figures.h"
-#include "views/scene/statistics_chart.h"
 #include "views/scene/timeline_chart.h"
 #include "views/scene/timeline_layout.h"
 
@@ -164,14 +163,6 @@ private slots:
     QCOMPARE(keyFigures(summary).back().value, "2");
     const ChartPtr breakdown = breakdownChart(summary.breakdown);
     VERIFY_CONTAINS(textOf(breakdown->drawAtWidth(900)), "rank 900");
-  }
-
-  void statisticsListATracesKernels() {
-    const DrawnRun drawn;
-    const ChartPtr statistics = statisticsChart(summarize(drawn.run));
-    VERIFY_CONTAINS(textOf(statistics->drawAtWidth(900)),
-                    durationText(4000) + "\n" + durationText(8000) + "\n2\ngemm\n");
-    VERIFY_CONTAINS(textOf(statisticsChart({})->drawAtWidth(900)), "No statistics");
   }
 
   void lostRecordsAreUnknownAndFiguresAreNotMadeUp() {
