@@ -61,6 +61,10 @@ void GlRenderer::render(const ImDrawData& data) {
   glEnable(GL_SCISSOR_TEST);
   for (int i = 0; i < data.CmdListsCount; ++i) drawList(*data.CmdLists[i], data);
   glDisable(GL_SCISSOR_TEST);
+  // QPainter may draw next.
+  vertices_.release();
+  indices_.release();
+  program_.release();
 }
 
 void GlRenderer::drawList(const ImDrawList& list, const ImDrawData& data) {
