@@ -122,13 +122,17 @@ void boundLiveUnits(JointPipeline& pipeline, int limit) {
     pipeline.units[unit].recomputed = peakOf(pipeline, unit + 1) > limit - 1;
 }
 
-/// Units of pp microbatches, joined where media are sparse: a few pictures cannot be shared out evenly. A
-/// joined unit needs no more memory than one that is full of media.
+/// Units of pp microbatches, joined where media are sparse: a few pictures cannot be shared out evenly.
+/// Memory stays within that of units that are full of media.
 std::vector<Unit> unitsWorthBalancing(const Job& job, std::span<const std::int64_t> mediaTokens) {
   const Layout& layout = job.layout;
   std::vector<Unit> small = unitsOfSize(layout.pp, job.microbatches()), joined;
   if (mediaTokens.empty() || layout.encoder.unitFill == 0) return small;
   const double room = layout.encoder.unitFill * layout.pp * layout.dp * job.train.seqLen;
+  // This many units would be alive at once, so a step that fits in them saves no memory by being cut.
+  const int alive = std::min(layout.encoder.liveUnits, 3);
+  if (static_cast<double>(std::reduce(mediaTokens.begin(), mediaTokens.end())) <= alive * room)
+    return {{0, job.microbatches()}};
   std::int64_t filled = 0;
   for (const Unit& unit : small) {
     const auto own = mediaTokens.subspan(unit.firstMicrobatch, unit.microbatches);

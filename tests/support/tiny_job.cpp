@@ -65,6 +65,10 @@ lr = 3e-3
 warmup_steps = 2
 decay_steps = 100
 seed = 1
+
+# Small enough to cut so short a step into several units.
+[layout.encoder]
+unit_fill = 0.2
 )";
 
 /// Unlike the standard distributions, the same with every standard library.

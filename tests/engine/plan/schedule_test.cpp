@@ -133,6 +133,10 @@ private slots:
       return microbatches;
     };
     QCOMPARE(sizes(), (std::vector{4, 2, 2, 1}));  // Half of two sequences is 128 tokens.
+    job.layout.encoder.unitFill = 0.51;
+    QCOMPARE(sizes(), (std::vector{9}));  // All 386 tokens fit in three units.
+    job.layout.encoder.liveUnits = 2;
+    QCOMPARE(sizes(), (std::vector{6, 2, 1}));
     job.layout.encoder.unitFill = 0;
     QCOMPARE(sizes(), (std::vector{2, 2, 2, 2, 1}));
   }

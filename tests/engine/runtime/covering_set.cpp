@@ -50,7 +50,8 @@ const std::vector<std::vector<std::string>>& features() {
       {"layout.balance=grouped", "layout.balance_group=2", "layout.balance=none"},
       {"model.llm.tie_embeddings=false", "model.llm.tie_embeddings=true"},
       {"layout.encoder.zero=1", "layout.encoder.zero=0"},
-      {"layout.encoder.live_units=4", "layout.encoder.live_units=1 layout.encoder.unit_fill=0"},
+      {"layout.encoder.live_units=4", "layout.encoder.unit_fill=1",
+       "layout.encoder.live_units=1 layout.encoder.unit_fill=0"},
       {"layout.bucket_mb=4", "layout.bucket_mb=0.02"},
       {"model.encoders.vision.frozen=false",
        "model.encoders.vision.frozen=true model.encoders.audio.frozen=true "
