@@ -21,10 +21,10 @@ std::string_view bytesOf(std::span<const float> values) {
 }
 
 /// The rows of the whole tensor that a piece touches.
-Range rowsOf(const TensorPiece& piece) {
+IndexRange rowsOf(const TensorPiece& piece) {
   const std::int64_t width = piece.box.columns.size();
   if (piece.range.empty()) return {};
-  return Range{piece.range.begin / width, ceilDiv(piece.range.end, width)}.shifted(piece.box.rows.begin);
+  return IndexRange{piece.range.begin / width, ceilDiv(piece.range.end, width)}.shifted(piece.box.rows.begin);
 }
 
 /// Where column 0 of a row of the whole tensor would be among the piece's values.
@@ -33,8 +33,8 @@ std::int64_t rowOrigin(const TensorPiece& piece, std::int64_t row) {
          piece.range.begin;
 }
 
-Range columnsOf(const TensorPiece& piece, std::int64_t row) {
-  return overlap(piece.box.columns, Range{0, piece.range.size()}.shifted(-rowOrigin(piece, row)));
+IndexRange columnsOf(const TensorPiece& piece, std::int64_t row) {
+  return overlap(piece.box.columns, IndexRange{0, piece.range.size()}.shifted(-rowOrigin(piece, row)));
 }
 
 bool isSound(const TensorPiece& piece) {
@@ -44,10 +44,10 @@ bool isSound(const TensorPiece& piece) {
     elements *= static_cast<double>(size);
   }
   if (piece.shape.empty() || elements > 1e15) return false;
-  const auto inside = [](Range inner, Range outer) {
+  const auto inside = [](IndexRange inner, IndexRange outer) {
     return outer.begin <= inner.begin && inner.begin < inner.end && inner.end <= outer.end;
   };
-  const Box whole = wholeBox(piece.shape);
+  const TensorBox whole = wholeBox(piece.shape);
   return inside(piece.box.rows, whole.rows) && inside(piece.box.columns, whole.columns) &&
          inside(piece.range, {0, piece.box.elements()});
 }
@@ -108,13 +108,13 @@ void TensorFolder::addFile(const std::filesystem::path& file) {
     for (const auto& [name, description] : header.at("__metadata__").items()) {
       const Json place = Json::parse(description.get<std::string>());
       const auto rangeOf = [](const Json& pair) {
-        return Range{pair.at(0).get<std::int64_t>(), pair.at(1).get<std::int64_t>()};
+        return IndexRange{pair.at(0).get<std::int64_t>(), pair.at(1).get<std::int64_t>()};
       };
       const TensorPiece piece{name,
-                              place.at("shape").get<Shape>(),
+                              place.at("shape").get<TensorShape>(),
                               {rangeOf(place.at("rows")), rangeOf(place.at("columns"))},
                               rangeOf(place.at("range"))};
-      const Range bytes = rangeOf(header.at(name).at("data_offsets"));
+      const IndexRange bytes = rangeOf(header.at(name).at("data_offsets"));
       if (!isSound(piece) || bytes.begin < 0 || bytes.end < bytes.begin ||
           bytes.size() != piece.range.size() * std::int64_t{sizeof(float)})
         throw damaged(fmt::format("the place of tensor '{}' makes no sense", name));
@@ -143,7 +143,7 @@ const std::vector<TensorFolder::Stored>& TensorFolder::piecesOf(const std::strin
   return found->second;
 }
 
-const Shape& TensorFolder::shapeOf(const std::string& name) const {
+const TensorShape& TensorFolder::shapeOf(const std::string& name) const {
   return piecesOf(name).front().piece.shape;
 }
 
@@ -168,11 +168,11 @@ void TensorFolder::read(const TensorPiece& wanted, std::span<float> values) cons
           "Tensor '{}' in '{}' has the shape [{}], but the job's has [{}]. Use the model that it was saved "
           "from.",
           wanted.name, folder_.string(), fmt::join(stored.piece.shape, ", "), fmt::join(wanted.shape, ", ")));
-    const Range rows = overlap(rowsOf(stored.piece), rowsOf(wanted));
+    const IndexRange rows = overlap(rowsOf(stored.piece), rowsOf(wanted));
     if (rows.empty() || overlap(stored.piece.box.columns, wanted.box.columns).empty()) continue;
     const std::vector<float> source = valuesOf(stored);
     for (auto row = rows.begin; row < rows.end; ++row) {
-      const Range columns = overlap(columnsOf(stored.piece, row), columnsOf(wanted, row));
+      const IndexRange columns = overlap(columnsOf(stored.piece, row), columnsOf(wanted, row));
       if (columns.empty()) continue;
       std::copy_n(source.begin() + (rowOrigin(stored.piece, row) + columns.begin), columns.size(),
                   values.begin() + (rowOrigin(wanted, row) + columns.begin));
@@ -186,7 +186,7 @@ void TensorFolder::read(const TensorPiece& wanted, std::span<float> values) cons
 }
 
 std::vector<float> TensorFolder::readWhole(const std::string& name) const {
-  const Box box = wholeBox(shapeOf(name));
+  const TensorBox box = wholeBox(shapeOf(name));
   std::vector<float> values(box.elements());
   read({name, shapeOf(name), box, {0, box.elements()}}, values);
   return values;

@@ -12,9 +12,9 @@ namespace weft {
 /// A run of a tensor's fp32 values: `range` of those in `box`, which are counted row by row.
 struct TensorPiece {
   std::string name;
-  Shape shape;
-  Box box;
-  Range range;
+  TensorShape shape;
+  TensorBox box;
+  IndexRange range;
 };
 
 struct PieceValues {
@@ -37,7 +37,7 @@ public:
 
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const { return tensors_.contains(name); }
-  const Shape& shapeOf(const std::string& name) const;
+  const TensorShape& shapeOf(const std::string& name) const;
 
   /// Reads only the stored pieces that `wanted` touches.
   void read(const TensorPiece& wanted, std::span<float> values) const;

@@ -18,7 +18,7 @@ Attention localAttention(const RowCounts& lengths, bool causal, at::Device devic
   };
 }
 
-Attention ulyssesAttention(Group& group, Traffic traffic, RowCounts rows, Attention inner,
+Attention ulyssesAttention(Group& group, TrafficKind traffic, RowCounts rows, Attention inner,
                            const Tensor& order) {
   const Tensor inverse = order.defined() ? order.argsort() : Tensor();
   return [=, &group, rows = std::move(rows), inner = std::move(inner)](const Tensor& query, const Tensor& key,

@@ -13,7 +13,7 @@ Attention localAttention(const RowCounts& lengths, bool causal, at::Device devic
 /// For samples whose rows are spread over a group, `rows[i]` of them on member i. Each member runs `inner` on
 /// all rows for a share of the heads. If the members' rows, one after another, are not yet in the samples'
 /// order, `order` puts them there.
-Attention ulyssesAttention(Group& group, Traffic traffic, RowCounts rows, Attention inner,
+Attention ulyssesAttention(Group& group, TrafficKind traffic, RowCounts rows, Attention inner,
                            const Tensor& order = {});
 
 /// Causal attention for samples of these lengths, of which each member holds its ringPieces.

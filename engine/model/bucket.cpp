@@ -22,11 +22,11 @@ void Bucket::allocate(const at::TensorOptions& options) {
   summed_ = spec_.zero >= 2 ? zerosOwned() : narrowTo(gradients(), owned());
 }
 
-std::vector<Bucket::Slice> Bucket::slicesIn(Range range) const {
+std::vector<Bucket::Slice> Bucket::slicesIn(IndexRange range) const {
   std::vector<Slice> slices;
   std::int64_t offset = 0;
   for (const ParameterSpec& parameter : spec_.parameters) {
-    const Range inside = overlap(range, {offset, offset + parameter.box.elements()});
+    const IndexRange inside = overlap(range, {offset, offset + parameter.box.elements()});
     if (!inside.empty())
       slices.push_back({&parameter, inside.shifted(-offset), inside.shifted(-owned().begin)});
     offset += parameter.box.elements();
@@ -45,14 +45,14 @@ void Bucket::startPublish() {
   if (spec_.zero == 3) return;
   if (spec_.zero > 0) {
     gathering_ =
-        replicas_->allGather(master_.to(options_, false, /*copy=*/true), Traffic::Parameter, weights_);
+        replicas_->allGather(master_.to(options_, false, /*copy=*/true), TrafficKind::Parameter, weights_);
   } else if (!master_.is_alias_of(weights_)) {
     weights_.copy_(master_);
   }
 }
 
 void Bucket::startGather() {
-  gathering_ = replicas_->allGather(master_.to(options_), Traffic::Parameter, {});
+  gathering_ = replicas_->allGather(master_.to(options_), TrafficKind::Parameter, {});
 }
 
 void Bucket::finishGather() {
@@ -61,8 +61,8 @@ void Bucket::finishGather() {
 
 void Bucket::startReduce() {
   finishReduce();
-  reducing_ = spec_.zero == 0 ? replicas_->allReduce(gradients(), Traffic::Gradient)
-                              : replicas_->reduceScatter(gradients(), Traffic::Gradient);
+  reducing_ = spec_.zero == 0 ? replicas_->allReduce(gradients(), TrafficKind::Gradient)
+                              : replicas_->reduceScatter(gradients(), TrafficKind::Gradient);
   if (spec_.zero >= 2) gradients_.reset();
 }
 

@@ -13,7 +13,7 @@ public:
   /// The part of one parameter that lies in some range of the buffers.
   struct Slice {
     const ParameterSpec* parameter = nullptr;
-    Range inBox, inOwned;
+    IndexRange inBox, inOwned;
   };
 
   Bucket(BucketSpec spec, Group& replicas) : spec_(std::move(spec)), replicas_(&replicas) {}
@@ -50,12 +50,12 @@ public:
   void clearGradients();
 
 private:
-  Range shard() const {
-    return Range{0, spec_.shardElements()}.shifted(spec_.shardElements() * replicas_->index());
+  IndexRange shard() const {
+    return IndexRange{0, spec_.shardElements()}.shifted(spec_.shardElements() * replicas_->index());
   }
-  Range owned() const { return spec_.zero == 0 ? Range{0, paddedElements()} : shard(); }
+  IndexRange owned() const { return spec_.zero == 0 ? IndexRange{0, paddedElements()} : shard(); }
   std::int64_t paddedElements() const { return spec_.shardElements() * spec_.replicaCount; }
-  std::vector<Slice> slicesIn(Range range) const;
+  std::vector<Slice> slicesIn(IndexRange range) const;
 
   BucketSpec spec_;
   Group* replicas_;
@@ -64,6 +64,8 @@ private:
   Pending gathering_, reducing_;
 };
 
-inline Tensor narrowTo(const Tensor& tensor, Range rows) { return tensor.narrow(0, rows.begin, rows.size()); }
+inline Tensor narrowTo(const Tensor& tensor, IndexRange rows) {
+  return tensor.narrow(0, rows.begin, rows.size());
+}
 
 }  // namespace weft

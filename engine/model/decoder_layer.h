@@ -20,7 +20,7 @@ private:
 
   const LlmConfig& config_;
   Group& tensor_;
-  Weight inputNorm_, queryKeyValue_, output_, middleNorm_;
+  Parameter inputNorm_, queryKeyValue_, output_, middleNorm_;
   std::optional<GatedMlp> dense_;
   std::optional<Experts> experts_;
 };

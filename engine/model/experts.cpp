@@ -14,7 +14,7 @@ RowCounts toHost(const Tensor& counts) {
 
 Experts::Experts(WeightStore& store, const std::string& prefix, const LlmConfig& config, LlmGroups groups)
     : config_(config), groups_(groups), router_(store.find(prefix + "gate.weight")) {
-  const Range own = evenPiece(config.experts, groups.expert->size(), groups.expert->index());
+  const IndexRange own = evenPiece(config.experts, groups.expert->size(), groups.expert->index());
   for (auto expert = own.begin; expert < own.end; ++expert)
     experts_.emplace_back(store, prefix + "experts." + std::to_string(expert) + ".");
 }
@@ -43,7 +43,7 @@ Tensor Experts::withBalanceLoss(const Tensor& probabilities, const Tensor& chose
   const Tensor picks = at::zeros(probabilities.sizes(), probabilities.options()).scatter_(1, chosen, 1);
   const Tensor own = at::zeros({batch.balanceWeights.size(0), config_.experts}, picks.options())
                          .index_add_(0, batch.sampleOfToken, picks);
-  const Tensor counts = groups_.context->allReduce(own, Traffic::Expert)();
+  const Tensor counts = groups_.context->allReduce(own, TrafficKind::Expert)();
   // The loss is linear in the probabilities, so its gradient is known now. Each tensor rank adds a share.
   const double scale = config_.balanceLoss * config_.experts / config_.topK / groups_.tensor->size();
   const Tensor extra =
@@ -58,7 +58,8 @@ Tensor Experts::runAnywhere(const Tensor& rows, const Tensor& counts) const {
   if (group.size() == 1) return runHere(rows, toHost(counts));
   const RowCounts one(group.size(), 1);
   const Tensor leaving = counts.view({group.size(), -1});  // [member, its expert]
-  const Tensor arriving = group.allToAll(leaving, one, one, Traffic::Control, Operation::AllToAll)().cpu();
+  const Tensor arriving =
+      group.allToAll(leaving, one, one, TrafficKind::Control, Operation::AllToAll)().cpu();
   const RowCounts sent = toHost(leaving.sum(1)), received = toHost(arriving.sum(1));
 
   // Rows arrive by member, and each expert wants its own side by side.
@@ -66,9 +67,9 @@ Tensor Experts::runAnywhere(const Tensor& rows, const Tensor& counts) const {
       at::arange(arriving.size(1)).repeat({group.size()}).repeat_interleave(arriving.flatten());
   const Tensor order = expertOfRow.argsort(/*stable=*/true, 0, false).to(rows.device()),
                inverse = order.argsort();
-  const Tensor inputs = exchangeRows(rows, group, sent, received, Traffic::Expert, Operation::Dispatch);
+  const Tensor inputs = exchangeRows(rows, group, sent, received, TrafficKind::Expert, Operation::Dispatch);
   const Tensor outputs = runHere(permuteRows(inputs, order, inverse), toHost(arriving.sum(0)));
-  return exchangeRows(permuteRows(outputs, inverse, order), group, received, sent, Traffic::Expert,
+  return exchangeRows(permuteRows(outputs, inverse, order), group, received, sent, TrafficKind::Expert,
                       Operation::Combine);
 }
 

@@ -24,7 +24,7 @@ private:
 
   const LlmConfig& config_;
   LlmGroups groups_;
-  Weight router_;
+  Parameter router_;
   std::vector<GatedMlp> experts_;
 };
 

@@ -11,7 +11,7 @@ Tensor padRows(const Tensor& matrix, std::int64_t rows) {
 
 TensorFunction gathering(Group& group, std::int64_t tokens) {
   return [&group, tokens](const Tensor& slice) {
-    return group.allGather(padRows(slice, ceilDiv(tokens, group.size())), Traffic::Tensor, {})().narrow(
+    return group.allGather(padRows(slice, ceilDiv(tokens, group.size())), TrafficKind::Tensor, {})().narrow(
         0, 0, tokens);
   };
 }
@@ -20,7 +20,7 @@ TensorFunction scattering(Group& group) {
   return [&group](const Tensor& partial) {
     const std::int64_t tokens = partial.size(0);
     const Tensor sum = group.reduceScatter(padRows(partial, ceilDiv(tokens, group.size()) * group.size()),
-                                           Traffic::Tensor)();
+                                           TrafficKind::Tensor)();
     return sum.narrow(0, 0, paddedPiece(tokens, group.size(), group.index()).size());
   };
 }
@@ -37,7 +37,7 @@ Tensor scatterTokens(const Tensor& partial, Group& group) {
 }
 
 Tensor exchangeRows(const Tensor& rows, Group& group, const RowCounts& sent, const RowCounts& received,
-                    Traffic traffic, Operation operation) {
+                    TrafficKind traffic, Operation operation) {
   Operation reverse = operation;
   if (operation != Operation::AllToAll)
     reverse = operation == Operation::Dispatch ? Operation::Combine : Operation::Dispatch;

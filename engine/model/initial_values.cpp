@@ -29,11 +29,12 @@ float standardNormal(std::uint64_t bits) {
 
 }  // namespace
 
-void initialValues(const ParameterSpec& parameter, Range range, std::uint64_t seed, std::span<float> values) {
+void initialValues(const ParameterSpec& parameter, IndexRange range, std::uint64_t seed,
+                   std::span<float> values) {
   if (parameter.init.deviation == 0) return static_cast<void>(std::ranges::fill(values, parameter.init.mean));
   std::uint64_t key = mix(seed, 0);
   for (const char letter : parameter.name) key = mix(key, static_cast<unsigned char>(letter));
-  const Box& box = parameter.box;
+  const TensorBox& box = parameter.box;
   const std::int64_t width = box.columns.size(), wholeWidth = wholeBox(parameter.shape).columns.size();
   at::parallel_for(range.begin, range.end, kValuesPerTask, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-void addLinearGradient(const Weight& weight, const Tensor& outputGradient, const Tensor& input) {
+void addLinearGradient(const Parameter& weight, const Tensor& outputGradient, const Tensor& input) {
   weight.addGradient([outputGradient, input](const Tensor& sum) {
     if (input.scalar_type() == at::kFloat) {
       sum.addmm_(outputGradient.t(), input);
@@ -14,7 +14,7 @@ void addLinearGradient(const Weight& weight, const Tensor& outputGradient, const
   });
 }
 
-Tensor linear(const Tensor& input, const Weight& weight, const Weight& bias) {
+Tensor linear(const Tensor& input, const Parameter& weight, const Parameter& bias) {
   const Tensor values = input.detach();
   const Tensor output = at::linear(values, weight.value(), bias.defined() ? bias.value() : Tensor());
   return withBackward(output, {input}, [=, wanted = input.requires_grad()](const Tensor& gradient) {
@@ -25,7 +25,7 @@ Tensor linear(const Tensor& input, const Weight& weight, const Weight& bias) {
   });
 }
 
-Tensor rmsNorm(const Tensor& input, const Weight& scale, double eps) {
+Tensor rmsNorm(const Tensor& input, const Parameter& scale, double eps) {
   // Fused kernels need not accept an empty batch, which a rank's slice can be.
   if (input.size(0) == 0) return input;
   return at::rms_norm(input, {input.size(-1)}, scale.tracked(), eps);
@@ -33,7 +33,7 @@ Tensor rmsNorm(const Tensor& input, const Weight& scale, double eps) {
 
 Linear::Linear(const WeightScope& scope, std::int64_t inputs, std::int64_t outputs, bool withBias)
     : weight(scope.declare("weight", {outputs, inputs}, kSmallNormal)),
-      bias(withBias ? scope.declare("bias", {outputs}, kZeros) : Weight()) {}
+      bias(withBias ? scope.declare("bias", {outputs}, kZeros) : Parameter()) {}
 
 LayerNorm::LayerNorm(const WeightScope& scope, std::int64_t width)
     : scale(scope.declare("weight", {width}, kOnes)), bias(scope.declare("bias", {width}, kZeros)) {}

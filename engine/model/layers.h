@@ -4,24 +4,24 @@
 namespace weft {
 
 /// input [n, in] · weight [out, in]ᵀ + bias. The weight's gradient is WeightWork, so a schedule can defer it.
-Tensor linear(const Tensor& input, const Weight& weight, const Weight& bias = {});
+Tensor linear(const Tensor& input, const Parameter& weight, const Parameter& bias = {});
 /// Has `weight`'s gradient grow by outputGradientᵀ · input.
-void addLinearGradient(const Weight& weight, const Tensor& outputGradient, const Tensor& input);
+void addLinearGradient(const Parameter& weight, const Tensor& outputGradient, const Tensor& input);
 
-Tensor rmsNorm(const Tensor& input, const Weight& scale, double eps);
+Tensor rmsNorm(const Tensor& input, const Parameter& scale, double eps);
 
 struct Linear {
   Linear(const WeightScope& scope, std::int64_t inputs, std::int64_t outputs, bool withBias = true);
   Tensor operator()(const Tensor& input) const { return linear(input, weight, bias); }
 
-  Weight weight, bias;
+  Parameter weight, bias;
 };
 
 struct LayerNorm {
   LayerNorm(const WeightScope& scope, std::int64_t width);
   Tensor operator()(const Tensor& input) const;
 
-  Weight scale, bias;
+  Parameter scale, bias;
 };
 
 /// down(silu(gate(x)) · up(x)), with gate and up as one matrix.
@@ -29,7 +29,7 @@ struct GatedMlp {
   GatedMlp(WeightStore& store, const std::string& prefix);
   Tensor operator()(const Tensor& input) const;
 
-  Weight gateAndUp, down;
+  Parameter gateAndUp, down;
 };
 
 /// Rotary position embedding: value i of a head turns with value i + headSize/2.

@@ -29,8 +29,8 @@ Hop planHop(const RowCounts& lengths, int members, int own, int source, at::Devi
   for (const std::int64_t length : lengths) {
     const auto [head, tail] = ringPieces(length, members, own);
     const auto [theirHead, theirTail] = ringPieces(length, members, source);
-    const Range looking{source > own ? head.size() : 0, head.size() + tail.size()};
-    const Range seen{0, theirHead.size() + (source < own ? 0 : theirTail.size())};
+    const IndexRange looking{source > own ? head.size() : 0, head.size() + tail.size()};
+    const IndexRange seen{0, theirHead.size() + (source < own ? 0 : theirTail.size())};
     if (!looking.empty() && !seen.empty()) {
       for (auto row = looking.begin; row < looking.end; ++row) queryRows.push_back(queryStart + row);
       for (auto row = seen.begin; row < seen.end; ++row) keyRows.push_back(keyStart + row);
@@ -98,7 +98,7 @@ private:
     RowCounts sent(size_), received(size_);
     sent[(group_.index() + 1) % size_] = held.size(0);
     received[(group_.index() + size_ - 1) % size_] = hops_[(hop + 1) % size_].keysHeld;
-    return group_.allToAll(held, sent, received, Traffic::Context, Operation::AllToAll);
+    return group_.allToAll(held, sent, received, TrafficKind::Context, Operation::AllToAll);
   }
 
   Group& group_;

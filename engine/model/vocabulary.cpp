@@ -11,17 +11,18 @@ constexpr std::int64_t kLogitsAtOnceOnCpu = 1 << 22, kLogitsAtOnceOnGpu = 1 << 2
 /// Tokens as rows of this rank's part of the table. Those of other ranks point at some row, and count zero
 /// times.
 struct OwnWords {
-  OwnWords(const Tensor& ids, Range words)
+  OwnWords(const Tensor& ids, IndexRange words)
       : rows((ids - words.begin).clamp(0, words.size() - 1)),
         mask((rows + words.begin == ids).unsqueeze(1)) {}
   Tensor rows, mask;
 };
 
 template <typename Visit>
-void forEachChunk(const Tensor& hidden, Range words, Visit visit) {
+void forEachChunk(const Tensor& hidden, IndexRange words, Visit visit) {
   const std::int64_t logits = hidden.is_cpu() ? kLogitsAtOnceOnCpu : kLogitsAtOnceOnGpu;
   const std::int64_t rows = hidden.size(0), size = std::max<std::int64_t>(1, logits / words.size());
-  for (std::int64_t begin = 0; begin < rows; begin += size) visit(Range{begin, std::min(rows, begin + size)});
+  for (std::int64_t begin = 0; begin < rows; begin += size)
+    visit(IndexRange{begin, std::min(rows, begin + size)});
 }
 
 }  // namespace
@@ -55,25 +56,25 @@ Tensor LossHead::operator()(const Tensor& slice, const Microbatch& batch) const 
   const Tensor hidden = tracked.detach();
   const std::int64_t targets = hidden.size(0);
   const OwnWords labels(batch.labels, words_);
-  const auto logitsOf = [this, hidden](Range rows) {
+  const auto logitsOf = [this, hidden](IndexRange rows) {
     return at::linear(narrowTo(hidden, rows), table_.value()).to(at::kFloat);
   };
 
   // For each target, over this rank's words: the log-sum-exp, and the label's logit. There is a row for every
   // token, since a plan cannot know how many are targets.
   const Tensor own = at::zeros({batch.tokens, 2}, hidden.options().dtype(at::kFloat));
-  forEachChunk(hidden, words_, [&](Range rows) {
+  forEachChunk(hidden, words_, [&](IndexRange rows) {
     const Tensor logits = logitsOf(rows);
     const Tensor ofLabel =
         logits.gather(1, narrowTo(labels.rows, rows).unsqueeze(1)) * narrowTo(labels.mask, rows);
     narrowTo(own, rows).copy_(at::cat({logits.logsumexp(1, true), ofLabel}, 1));
   });
-  const Tensor all = tensor_.allGather(own.unsqueeze(0), Traffic::Tensor, {})().narrow(1, 0, targets);
+  const Tensor all = tensor_.allGather(own.unsqueeze(0), TrafficKind::Tensor, {})().narrow(1, 0, targets);
   const Tensor logSumExp = all.select(2, 0).logsumexp(0);
 
   return withBackward(logSumExp - all.select(2, 1).sum(0), {tracked}, [=, this](const Tensor& gradient) {
     const Tensor ofHidden = at::empty_like(hidden);
-    forEachChunk(hidden, words_, [&](Range rows) {
+    forEachChunk(hidden, words_, [&](IndexRange rows) {
       const Tensor ofLogits = logitsOf(rows)
                                   .sub_(narrowTo(logSumExp, rows).unsqueeze(1))
                                   .exp_()

@@ -14,8 +14,8 @@ public:
 
 private:
   Group& tensor_;
-  Range words_;
-  Weight table_;
+  IndexRange words_;
+  Parameter table_;
 };
 
 /// The last norm, the logits and the cross entropy. It never holds all logits at once.
@@ -28,8 +28,8 @@ public:
 private:
   const LlmConfig& config_;
   Group& tensor_;
-  Range words_;
-  Weight norm_, table_;
+  IndexRange words_;
+  Parameter norm_, table_;
 };
 
 }  // namespace weft

@@ -25,10 +25,10 @@ private:
 };
 
 /// A handle to this rank's box of a parameter. It is outside autograd: gradients go straight to its bucket.
-class Weight {
+class Parameter {
 public:
-  Weight() = default;
-  Weight(Bucket& bucket, WeightWork& work, std::int64_t offset, Shape shape)
+  Parameter() = default;
+  Parameter(Bucket& bucket, WeightWork& work, std::int64_t offset, TensorShape shape)
       : bucket_(&bucket), work_(&work), offset_(offset), shape_(std::move(shape)) {}
 
   bool defined() const { return bucket_ != nullptr; }
@@ -45,7 +45,7 @@ private:
   Bucket* bucket_ = nullptr;
   WeightWork* work_ = nullptr;
   std::int64_t offset_ = 0;
-  Shape shape_;
+  TensorShape shape_;
 };
 
 /// Where an encoder declares its parameters.
@@ -54,7 +54,7 @@ public:
   WeightScope(Bucket& bucket, WeightWork& work, std::string prefix)
       : bucket_(&bucket), work_(&work), prefix_(std::move(prefix)) {}
 
-  Weight declare(const std::string& name, const Shape& shape, Init init) const;
+  Parameter declare(const std::string& name, const TensorShape& shape, Init init) const;
   WeightScope operator/(const std::string& name) const { return {*bucket_, *work_, prefix_ + name + "."}; }
 
 private:
@@ -69,7 +69,7 @@ struct WeightStore {
   WeightWork work;
 
   /// The named parameter and the `count - 1` after it as one matrix, so that one product serves them all.
-  Weight find(const std::string& name, int count = 1);
+  Parameter find(const std::string& name, int count = 1);
 };
 
 }  // namespace weft

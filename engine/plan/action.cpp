@@ -6,7 +6,7 @@
 
 namespace weft {
 
-std::string_view nameOf(Traffic traffic) {
+std::string_view nameOf(TrafficKind traffic) {
   static constexpr std::array<std::string_view, 10> kNames{
       "pipeline", "reshard", "reorder", "gradient",         "parameter",
       "tensor",   "context", "expert",  "encoder-sequence", "control"};

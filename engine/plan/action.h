@@ -10,7 +10,7 @@
 namespace weft {
 
 /// What bytes are moved for.
-enum class Traffic : std::uint8_t {
+enum class TrafficKind : std::uint8_t {
   Pipeline,
   Reshard,
   Reorder,
@@ -22,7 +22,7 @@ enum class Traffic : std::uint8_t {
   EncoderSequence,
   Control,
 };
-std::string_view nameOf(Traffic traffic);
+std::string_view nameOf(TrafficKind traffic);
 
 /// `Dispatch` and `Combine` are the all-to-alls to and from experts, whose splits depend on the routing.
 enum class Operation : std::uint8_t { AllReduce, AllGather, ReduceScatter, AllToAll, Dispatch, Combine };
@@ -32,7 +32,7 @@ std::string_view nameOf(Operation operation);
 struct Collective {
   Operation operation = Operation::AllReduce;
   GroupKind group = GroupKind::World;
-  Traffic traffic = Traffic::Control;
+  TrafficKind traffic = TrafficKind::Control;
   /// AllReduce: the buffer. AllGather and ReduceScatter: one rank's piece. Dispatch: all that this rank
   /// sends, and Combine: all that it gets back, its own experts' share included.
   std::int64_t bytes = 0;
@@ -48,7 +48,7 @@ std::string toString(const Collective& collective);
 /// Rows of activations, or of their gradients, that go from one rank to another.
 struct Message {
   std::int64_t id = 0;  ///< Unique in the step.
-  Traffic traffic = Traffic::Pipeline;
+  TrafficKind traffic = TrafficKind::Pipeline;
   Task producer, consumer;
   int from = 0, to = 0;
   std::int64_t rows = 0, bytes = 0;

@@ -38,10 +38,10 @@ void balanceLanes(const JobPlan& plan, std::vector<PlacedSample>& samples) {
   }
 }
 
-std::vector<Lane> packLanes(const Job& job, std::vector<PlacedSample>& samples) {
+std::vector<PackedLane> packLanes(const Job& job, std::vector<PlacedSample>& samples) {
   std::vector<std::vector<int>> members(job.train.globalBatch);
   for (int index = 0; index < std::ssize(samples); ++index) members.at(samples[index].lane).push_back(index);
-  std::vector<Lane> lanes;
+  std::vector<PackedLane> lanes;
   lanes.reserve(members.size());
   for (std::vector<int>& indices : members) {
     std::vector<int> lengths;
@@ -95,13 +95,14 @@ std::vector<EncoderItem> itemsAtHome(const JobPlan& plan, const std::vector<Plac
     const int home = homes.next(sample.homeLane);
     for (const MediaSlot& slot : sample.shape.media) {
       const EncoderConfig& encoder = plan.job.encoders.at(slot.encoder);
-      items.push_back({.sample = index,
-                       .slot = slot,
-                       .unit = pipeline.unitOfMicrobatch(plan.microbatchOfLane(sample.lane)),
-                       .tokens = Range{0, slot.positions / encoder.merge}.shifted(sample.start + slot.offset),
-                       .cost = encoderCost(encoder, plan.job.llm, slot.positions),
-                       .home = home,
-                       .firstRank = home});
+      items.push_back(
+          {.sample = index,
+           .slot = slot,
+           .unit = pipeline.unitOfMicrobatch(plan.microbatchOfLane(sample.lane)),
+           .tokens = IndexRange{0, slot.positions / encoder.merge}.shifted(sample.start + slot.offset),
+           .cost = encoderCost(encoder, plan.job.llm, slot.positions),
+           .home = home,
+           .firstRank = home});
     }
   }
   return items;

@@ -17,7 +17,7 @@ struct PlacedSample {
 };
 
 /// One packed sequence: a microbatch of one replica.
-struct Lane {
+struct PackedLane {
   std::vector<int> samples;
   SequenceCut cut;
 };
@@ -27,7 +27,7 @@ struct EncoderItem {
   int sample = 0;
   MediaSlot slot;
   int unit = 0;
-  Range tokens;  ///< Where its outputs go in the sample's lane.
+  IndexRange tokens;  ///< Where its outputs go in the sample's lane.
   Cost cost = 0;
   int home = 0;       ///< The rank that decodes it.
   int firstRank = 0;  ///< It runs on this rank and the `ranks - 1` after it.
@@ -35,8 +35,8 @@ struct EncoderItem {
 
   bool split() const { return ranks > 1; }
   /// Which of its tokens `rank` computes, counted from its own first.
-  Range tokensOn(int rank) const { return evenPiece(tokens.size(), ranks, rank - firstRank); }
-  Range positionsOn(int rank) const {
+  IndexRange tokensOn(int rank) const { return evenPiece(tokens.size(), ranks, rank - firstRank); }
+  IndexRange positionsOn(int rank) const {
     const std::int64_t merge = slot.positions / tokens.size();
     return {tokensOn(rank).begin * merge, tokensOn(rank).end * merge};
   }
@@ -45,7 +45,7 @@ struct EncoderItem {
 /// Where each sample of a step goes. Every rank computes the same one from the samples' shapes alone.
 struct Assignment {
   std::vector<PlacedSample> samples;  ///< In the order drawn, which no layout changes.
-  std::vector<Lane> lanes;
+  std::vector<PackedLane> lanes;
   JointPipeline pipeline;
   std::vector<EncoderItem> items;  ///< By unit, then split before whole, then by encoder.
   std::vector<std::vector<int>> itemsOnRank;

@@ -14,7 +14,7 @@ constexpr Cost kEvenPercent = 2;
 /// The items of one unit in one reordering group.
 class GroupBalancer {
 public:
-  GroupBalancer(const JobPlan& plan, const Assignment& assignment, Range ranks,
+  GroupBalancer(const JobPlan& plan, const Assignment& assignment, IndexRange ranks,
                 std::vector<EncoderItem*> items)
       : plan_(plan),
         layout_(plan.job.layout),
@@ -119,7 +119,7 @@ private:
   const JobPlan& plan_;
   const Layout& layout_;
   const Assignment& assignment_;
-  Range ranks_;
+  IndexRange ranks_;
   std::vector<EncoderItem*> items_;
   std::vector<Cost> base_;
 };
@@ -127,13 +127,13 @@ private:
 }  // namespace
 
 void balanceEncoders(const JobPlan& plan, Assignment& assignment) {
-  const Range all = plan.grid.encoderRanks();
+  const IndexRange all = plan.grid.encoderRanks();
   const std::int64_t size = plan.job.layout.balanceGroup;
   std::map<std::pair<int, std::int64_t>, std::vector<EncoderItem*>> groups;
   for (EncoderItem& item : assignment.items)
     groups[{item.unit, (item.home - all.begin) / size}].push_back(&item);
   for (auto& [key, items] : groups) {
-    const Range ranks = overlap(all, Range{0, size}.shifted(all.begin + key.second * size));
+    const IndexRange ranks = overlap(all, IndexRange{0, size}.shifted(all.begin + key.second * size));
     GroupBalancer(plan, assignment, ranks, std::move(items)).run();
   }
 }

@@ -24,13 +24,13 @@ int RankGrid::rankAt(Coordinates at) const {
 
 int RankGrid::expertIndexOf(int rank) const { return rank / layout_.tp % layout_.ep; }
 
-Range RankGrid::encoderRanks() const {
+IndexRange RankGrid::encoderRanks() const {
   const int first = layout_.encoder.placement == Placement::Disaggregated ? layout_.llmRanks() : 0;
   return {first, first + layout_.encoderRanks()};
 }
 
-Range RankGrid::encoderRows() const {
-  const Range encoders = encoderRanks();
+IndexRange RankGrid::encoderRows() const {
+  const IndexRange encoders = encoderRanks();
   return {rowOf(static_cast<int>(encoders.begin)), rowOf(static_cast<int>(encoders.end) - 1) + 1};
 }
 

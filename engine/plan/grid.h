@@ -46,8 +46,8 @@ public:
 
   int rows() const { return layout_.pp + (ranks() > layout_.llmRanks() ? 1 : 0); }
   int rowOf(int rank) const { return runsLlm(rank) ? rank / layout_.stageRanks() : layout_.pp; }
-  Range encoderRanks() const;
-  Range encoderRows() const;
+  IndexRange encoderRanks() const;
+  IndexRange encoderRows() const;
 
   /// The LLM is cut into pp·chunks parts, numbered in model order.
   int parts() const { return layout_.pp * layout_.chunkCount(); }

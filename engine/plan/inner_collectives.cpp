@@ -46,7 +46,7 @@ struct Passes {
 };
 
 /// Ulysses: trade "my rows, all heads" for "all rows, my heads", attend, and trade back.
-Passes ulysses(GroupKind group, Traffic traffic, const std::vector<std::int64_t>& rows, int member,
+Passes ulysses(GroupKind group, TrafficKind traffic, const std::vector<std::int64_t>& rows, int member,
                std::int64_t inputBytes, std::int64_t outputBytes) {
   const auto toHeads = [&](std::int64_t rowBytes) {
     Collective collective{Operation::AllToAll, group, traffic};
@@ -65,12 +65,12 @@ Passes ulysses(GroupKind group, Traffic traffic, const std::vector<std::int64_t>
 Collective reduction(const BucketSpec& bucket, std::int64_t shardElements) {
   const std::int64_t bytes = shardElements * kFloatBytes;
   if (bucket.zero == 0)
-    return {Operation::AllReduce, bucket.replicas, Traffic::Gradient, bytes * bucket.replicaCount};
-  return {Operation::ReduceScatter, bucket.replicas, Traffic::Gradient, bytes};
+    return {Operation::AllReduce, bucket.replicas, TrafficKind::Gradient, bytes * bucket.replicaCount};
+  return {Operation::ReduceScatter, bucket.replicas, TrafficKind::Gradient, bytes};
 }
 
 Collective gathering(const BucketSpec& bucket, std::int64_t shardBytes) {
-  return {Operation::AllGather, bucket.replicas, Traffic::Parameter, shardBytes};
+  return {Operation::AllGather, bucket.replicas, TrafficKind::Parameter, shardBytes};
 }
 
 /// The collectives of each kind of block, for one microbatch on one rank.
@@ -97,7 +97,7 @@ public:
     overTensor(passes, Operation::AllGather, llm_.hidden);
     if (layout_.tp > 1)  // Each token's log-sum-exp and target logit over this rank's vocabulary.
       passes.forward.push_back(
-          {Operation::AllGather, GroupKind::Tensor, Traffic::Tensor, 2 * tokens() * kFloatBytes});
+          {Operation::AllGather, GroupKind::Tensor, TrafficKind::Tensor, 2 * tokens() * kFloatBytes});
     return passes;
   }
 
@@ -107,7 +107,7 @@ private:
 
   void overTensor(Passes& passes, Operation operation, std::int64_t width) const {
     if (layout_.tp == 1) return;
-    passes.both({operation, GroupKind::Tensor, Traffic::Tensor,
+    passes.both({operation, GroupKind::Tensor, TrafficKind::Tensor,
                  ceilDiv(tokens(), layout_.tp) * width * plan_.elementBytes});
   }
 
@@ -124,8 +124,8 @@ private:
     for (int cp = 0; cp < layout_.cp; ++cp) rows[cp] = cut_.contextTokens(cp);
     const int heads = llm_.heads / layout_.tp / layout_.cp;
     const int kvHeads = ulyssesKvHeads(llm_.kvHeads / layout_.tp, layout_.cp) / layout_.cp;
-    return ulysses(GroupKind::Context, Traffic::Context, rows, at_.cp, (heads + 2 * kvHeads) * headBytes(),
-                   heads * headBytes());
+    return ulysses(GroupKind::Context, TrafficKind::Context, rows, at_.cp,
+                   (heads + 2 * kvHeads) * headBytes(), heads * headBytes());
   }
 
   /// Keys and values go round the ring. Backward, their gradients follow them, one more hop to get home.
@@ -138,7 +138,7 @@ private:
       };
       Collective collective{Operation::AllToAll,
                             GroupKind::Context,
-                            Traffic::Context,
+                            TrafficKind::Context,
                             0,
                             std::vector<std::int64_t>(size),
                             std::vector<std::int64_t>(size)};
@@ -162,14 +162,15 @@ private:
     overTensor(passes, Operation::AllGather, llm_.hidden + llm_.experts);
     if (llm_.experts > 0 && llm_.balanceLoss > 0 &&
         layout_.cp > 1)  // How often each sample chose each expert.
-      passes.forward.push_back({Operation::AllReduce, GroupKind::Context, Traffic::Expert,
+      passes.forward.push_back({Operation::AllReduce, GroupKind::Context, TrafficKind::Expert,
                                 std::ssize(cut_.lengths()) * llm_.experts * kFloatBytes});
     if (layout_.ep > 1) {
       const std::vector<std::int64_t> counts(layout_.ep, llm_.experts / layout_.ep * kCountBytes);
-      passes.forward.push_back({Operation::AllToAll, GroupKind::Expert, Traffic::Control, 0, counts, counts});
+      passes.forward.push_back(
+          {Operation::AllToAll, GroupKind::Expert, TrafficKind::Control, 0, counts, counts});
       for (const Operation operation : {Operation::Dispatch, Operation::Combine})
         passes.both(
-            {operation, GroupKind::Expert, Traffic::Expert, tokens() * llm_.topK * plan_.tokenBytes()});
+            {operation, GroupKind::Expert, TrafficKind::Expert, tokens() * llm_.topK * plan_.tokenBytes()});
     }
     overTensor(passes, Operation::ReduceScatter, llm_.hidden);
     return passes;
@@ -238,7 +239,7 @@ Collectives InnerCollectives::ofEncoder(const Task& task, int encoder, bool spli
       rows[member] += item.positionsOn(group[member]).size();
   }
   const std::int64_t rowBytes = config.hidden / std::ssize(group) * plan_.elementBytes;
-  const Passes layer = ulysses(GroupKind::EncoderSequence, Traffic::EncoderSequence, rows,
+  const Passes layer = ulysses(GroupKind::EncoderSequence, TrafficKind::EncoderSequence, rows,
                                rank_ - group.front(), 3 * rowBytes, rowBytes);
   Passes passes;
   for (int i = 0; i < config.layers; ++i) passes.then(layer);
@@ -264,7 +265,7 @@ Collectives InnerCollectives::ofUpdate() const {
         add(bucket, ceilDiv(plan_.encoderElements[encoder], bucket.replicaCount), true);
   }
   if (plan_.grid.ranks() > 1)
-    all.push_back({Operation::AllReduce, GroupKind::World, Traffic::Control,
+    all.push_back({Operation::AllReduce, GroupKind::World, TrafficKind::Control,
                    (kFirstLossSlot + std::ssize(assignment_.samples)) * std::int64_t{sizeof(double)}});
   append(all, gathers);
   return all;

@@ -21,7 +21,7 @@ std::vector<RankPlace> rankMap(const Job& job) {
     place.ep = grid.expertIndexOf(rank);
     for (int part = 0; part < grid.parts(); ++part) {
       if (grid.stageOfPart(part) != at.stage) continue;
-      const Range layers = layersOfPart(job, part);
+      const IndexRange layers = layersOfPart(job, part);
       for (auto layer = layers.begin; layer < layers.end; ++layer)
         place.layers.push_back(static_cast<int>(layer));
     }

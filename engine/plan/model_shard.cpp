@@ -49,7 +49,7 @@ private:
       return cut;
     }
     cut.replicated.push_back(whole(prefix + "mlp.gate.weight", {llm_.experts, hidden}, kSmallNormal));
-    const Range experts = evenPiece(llm_.experts, layout_.ep, expertIndex_);
+    const IndexRange experts = evenPiece(llm_.experts, layout_.ep, expertIndex_);
     for (std::int64_t expert = experts.begin; expert < experts.end; ++expert)
       addFeedForward(cut.experts, fmt::format("{}mlp.experts.{}.", prefix, expert));
     return cut;
@@ -61,7 +61,7 @@ private:
     to.push_back(byColumns(prefix + "down_proj.weight", llm_.hidden, llm_.ffn));
   }
 
-  static ParameterSpec whole(std::string name, const Shape& shape, Init init) {
+  static ParameterSpec whole(std::string name, const TensorShape& shape, Init init) {
     return {std::move(name), shape, wholeBox(shape), init};
   }
   ParameterSpec byRows(std::string name, std::int64_t rows, std::int64_t columns) const {
@@ -125,7 +125,7 @@ std::int64_t roughSize(const Parameters& parameters, int tp) {
 std::vector<BlockSpec> blocksOf(const Job& job, int part, int parts) {
   std::vector<BlockSpec> blocks;
   if (part == 0) blocks.push_back({.kind = BlockKind::Embedding});
-  const Range layers = layersOfPart(job, part);
+  const IndexRange layers = layersOfPart(job, part);
   for (auto layer = layers.begin; layer < layers.end; ++layer)
     blocks.push_back({.layer = static_cast<int>(layer)});
   if (part == parts - 1) blocks.push_back({.kind = BlockKind::Head});
@@ -136,7 +136,7 @@ std::vector<BlockSpec> blocksOf(const Job& job, int part, int parts) {
 
 std::string layerPrefix(int layer) { return fmt::format("llm.layers.{}.", layer); }
 
-Range layersOfPart(const Job& job, int part) {
+IndexRange layersOfPart(const Job& job, int part) {
   const std::vector<int>& counts = job.layout.stageLayers;
   if (counts.empty()) return evenPiece(job.llm.layers, RankGrid(job.layout).parts(), part);
   const int first = std::accumulate(counts.begin(), counts.begin() + part, 0);

@@ -28,7 +28,7 @@ struct ModelShard {
 };
 
 /// The layers of one of the pp·chunks parts.
-Range layersOfPart(const Job& job, int part);
+IndexRange layersOfPart(const Job& job, int part);
 ModelShard shardOf(const Job& job, int rank);
 
 /// A bucket, still without parameters, that all encoder ranks hold.

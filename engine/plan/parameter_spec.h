@@ -8,17 +8,17 @@
 
 namespace weft {
 
-using Shape = std::vector<std::int64_t>;
+using TensorShape = std::vector<std::int64_t>;
 
 /// A rectangle of a tensor that is seen as a matrix: its first dimension by all the others.
-struct Box {
-  Range rows, columns;
-  bool operator==(const Box&) const = default;
+struct TensorBox {
+  IndexRange rows, columns;
+  bool operator==(const TensorBox&) const = default;
 
   std::int64_t elements() const { return rows.size() * columns.size(); }
 };
 
-inline Box wholeBox(const Shape& shape) {
+inline TensorBox wholeBox(const TensorShape& shape) {
   std::int64_t columns = 1;
   for (std::size_t i = 1; i < shape.size(); ++i) columns *= shape[i];
   return {{0, shape.at(0)}, {0, columns}};
@@ -33,8 +33,8 @@ inline constexpr Init kZeros{0, 0}, kOnes{1, 0}, kSmallNormal{0, 0.02F};
 /// A parameter under its canonical name and global shape, and the box of it that one rank works with.
 struct ParameterSpec {
   std::string name;
-  Shape shape;
-  Box box;
+  TensorShape shape;
+  TensorBox box;
   Init init;
 };
 

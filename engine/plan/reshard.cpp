@@ -14,10 +14,10 @@ std::vector<std::vector<ReshardPiece>> reshardPieces(const JobPlan& plan, const 
       if (item.unit != unit) row = 0;
       unit = item.unit;
       const int lane = assignment.samples[item.sample].lane;
-      const Range made = item.tokensOn(rank).shifted(item.tokens.begin);
+      const IndexRange made = item.tokensOn(rank).shifted(item.tokens.begin);
       if (made.empty()) continue;
       for (const SequenceCut::Piece& piece : assignment.lanes[lane].cut.piecesOf(made)) {
-        const Range shared = overlap(made, piece.tokens);
+        const IndexRange shared = overlap(made, piece.tokens);
         units[unit].push_back({.from = rank,
                                .to = plan.grid.rankAt({0, plan.replicaOfLane(lane), piece.cp, piece.tp}),
                                .microbatch = plan.microbatchOfLane(lane),
@@ -40,7 +40,7 @@ std::vector<ReorderPiece> reorderPieces(const JobPlan& plan, const Assignment& a
     const EncoderItem& item = assignment.items[index];
     const std::int64_t rowBytes = inputRowBytes(plan.job.encoders[item.slot.encoder]);
     for (int to = item.firstRank; to < item.firstRank + item.ranks; ++to) {
-      const Range rows = item.positionsOn(to);
+      const IndexRange rows = item.positionsOn(to);
       if ((item.home == rank || to == rank) && !rows.empty())
         pieces.push_back({index, item.home, to, rows.begin * rowBytes, rows.size() * rowBytes});
     }

@@ -132,7 +132,7 @@ Cost StepPlan::durationOf(const TaskGraph::Node& node) const {
 void StepPlan::addRoutes(std::vector<Route>& routes, int rank, int producer, int consumer) const {
   const RankGrid& grid = plan_.grid;
   const TaskGraph::Node &source = graph_.nodes()[producer], &target = graph_.nodes()[consumer];
-  const auto add = [&](Traffic traffic, int from, int to, std::int64_t rows) {
+  const auto add = [&](TrafficKind traffic, int from, int to, std::int64_t rows) {
     const bool onItsRows = std::ranges::binary_search(source.rows, grid.rowOf(from)) &&
                            std::ranges::binary_search(target.rows, grid.rowOf(to));
     if (!onItsRows || from == to || rows == 0) return;
@@ -145,14 +145,14 @@ void StepPlan::addRoutes(std::vector<Route>& routes, int rank, int producer, int
     const bool forward = source.task.isEncoderWork();
     const auto& ends = reshardEnds_[forward ? source.task.unit : target.task.unit];
     for (const auto& [end, pair] : std::ranges::equal_range(ends, rank, {}, &PieceEnd::first))
-      add(Traffic::Reshard, forward ? pair.from : pair.to, forward ? pair.to : pair.from, pair.rows);
+      add(TrafficKind::Reshard, forward ? pair.from : pair.to, forward ? pair.to : pair.from, pair.rows);
     return;
   }
   Coordinates from = grid.coordinatesOf(rank), to = from;
   from.stage = source.rows.front();
   to.stage = target.rows.front();
   const SequenceCut& cut = assignment_.lanes[plan_.laneOf(from.dp, source.task.microbatch)].cut;
-  add(Traffic::Pipeline, grid.rankAt(from), grid.rankAt(to), cut.slice(from.cp, from.tp).size());
+  add(TrafficKind::Pipeline, grid.rankAt(from), grid.rankAt(to), cut.slice(from.cp, from.tp).size());
 }
 
 std::vector<StepPlan::Route> StepPlan::routesOf(int rank) const {

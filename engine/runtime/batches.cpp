@@ -11,7 +11,7 @@ Attention llmAttention(const SequenceCut& cut, const Layout& layout, Group& cont
   if (layout.cpMode == ContextMode::Ring) return ringAttention(context, lengths, device);
   RowCounts rows(layout.cp);
   for (int cp = 0; cp < layout.cp; ++cp) rows[cp] = cut.contextTokens(cp);
-  return ulyssesAttention(context, Traffic::Context, rows, localAttention(lengths, true, device));
+  return ulyssesAttention(context, TrafficKind::Context, rows, localAttention(lengths, true, device));
 }
 
 Attention encoderAttention(const std::vector<const EncoderItem*>& items, Group& sequence, at::Device device) {
@@ -31,7 +31,7 @@ Attention encoderAttention(const std::vector<const EncoderItem*>& items, Group& 
     for (int member = 0; member < sequence.size(); ++member)
       for (auto left = item->positionsOn(first + member).size(); left > 0; --left)
         order.push_back(next[member]++);
-  return ulyssesAttention(sequence, Traffic::EncoderSequence, rows, std::move(whole),
+  return ulyssesAttention(sequence, TrafficKind::EncoderSequence, rows, std::move(whole),
                           indexTensor(order, device));
 }
 
@@ -41,15 +41,15 @@ Microbatch makeMicrobatch(const StepData& data, int rank, int microbatch, const 
   const JobPlan& plan = data.plan.jobPlan();
   const Assignment& assignment = data.plan.assignment();
   const Coordinates at = plan.grid.coordinatesOf(rank);
-  const Lane& lane = assignment.lanes[plan.laneOf(at.dp, microbatch)];
+  const PackedLane& lane = assignment.lanes[plan.laneOf(at.dp, microbatch)];
   std::vector<std::int64_t> ids, positions, samples, targetRows, labels;
   std::vector<float> balanceWeights;
   for (const int index : lane.samples) {
     const SampleText& text = data.texts[index];
-    const Range tokens = Range{0, std::ssize(text.ids)}.shifted(assignment.samples[index].start);
+    const IndexRange tokens = IndexRange{0, std::ssize(text.ids)}.shifted(assignment.samples[index].start);
     for (const SequenceCut::Piece& piece : lane.cut.piecesOf(tokens)) {
       if (piece.cp != at.cp) continue;
-      const Range own = overlap(piece.tokens, tokens).shifted(-tokens.begin);
+      const IndexRange own = overlap(piece.tokens, tokens).shifted(-tokens.begin);
       for (auto position = own.begin; position < own.end; ++position) {
         if (text.labels[position] != kNoLabel) {
           targetRows.push_back(std::ssize(ids));
@@ -86,7 +86,7 @@ EncoderBatch makeEncoderBatch(const StepData& data, int rank, const EncoderInput
   const EncoderConfig& config = data.plan.jobPlan().job.encoders[items.front()->slot.encoder];
   std::vector<std::int64_t> y, x;
   for (const EncoderItem* item : items) {
-    const Range own = item->positionsOn(rank);
+    const IndexRange own = item->positionsOn(rank);
     for (auto row = own.begin; row < own.end; ++row) {
       const GridPoint point = gridPointOf(config, item->slot, static_cast<int>(row));
       y.push_back(point.y);

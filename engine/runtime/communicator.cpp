@@ -30,9 +30,9 @@ bool isUsed(const Job& job, GroupKind kind) {
 
 }  // namespace
 
-class Communicator::PlannedGroup : public Group {
+class RankCommunicator::PlannedGroup : public Group {
 public:
-  PlannedGroup(Communicator& owner, GroupKind kind, std::int64_t id, std::vector<int> members)
+  PlannedGroup(RankCommunicator& owner, GroupKind kind, std::int64_t id, std::vector<int> members)
       : owner_(owner), kind_(kind), id_(id), members_(std::move(members)) {}
 
   const Backend& connect(const BackendSeat& world, Device& device) {
@@ -53,7 +53,7 @@ public:
     return static_cast<int>(std::ranges::find(members_, owner_.rank_) - members_.begin());
   }
 
-  Pending allReduce(const Tensor& values, Traffic traffic) override {
+  Pending allReduce(const Tensor& values, TrafficKind traffic) override {
     if (size() == 1) return ready(values);
     std::vector<Tensor> tensors{values};
     return start(
@@ -61,7 +61,7 @@ public:
         ready(values));
   }
 
-  Pending allGather(const Tensor& piece, Traffic traffic, const Tensor& whole) override {
+  Pending allGather(const Tensor& piece, TrafficKind traffic, const Tensor& whole) override {
     if (size() == 1) return ready(whole.defined() ? whole.copy_(piece) : piece);
     const Tensor result = whole.defined() ? whole : withRows(piece, piece.size(0) * size());
     Tensor input = piece.contiguous().flatten(), output = result.flatten();
@@ -70,7 +70,7 @@ public:
         [&] { return backend_->_allgather_base(output, input); }, ready(result));
   }
 
-  Pending reduceScatter(const Tensor& whole, Traffic traffic) override {
+  Pending reduceScatter(const Tensor& whole, TrafficKind traffic) override {
     if (size() == 1) return ready(whole);
     const std::int64_t rows = whole.size(0) / size();
     const Collective collective{Operation::ReduceScatter, kind_, traffic, bytesOf(whole) / size()};
@@ -84,7 +84,7 @@ public:
         [output, rows, members = size()] { return output.unflatten(0, {members, rows}).sum(0); });
   }
 
-  Pending allToAll(const Tensor& rows, const RowCounts& sent, const RowCounts& received, Traffic traffic,
+  Pending allToAll(const Tensor& rows, const RowCounts& sent, const RowCounts& received, TrafficKind traffic,
                    Operation operation) override {
     if (size() == 1) return ready(rows);
     Tensor input = rows.contiguous(),
@@ -105,7 +105,7 @@ private:
     return [result = std::move(result)] { return result; };
   }
 
-  Pending start(const Collective& collective, const std::function<Work()>& call, Pending result) {
+  Pending start(const Collective& collective, const std::function<PeerWork()>& call, Pending result) {
     owner_.checkDeclared(collective);
     SpanInfo info{.traffic = nameOf(collective.traffic), .communicator = id_, .sequence = sequence_++};
     for (int member = 0; member < size(); ++member) {
@@ -114,7 +114,7 @@ private:
       owner_.count(collective.traffic, members_[member], collective.bytesTo(member, size()));
     }
     const std::string name = fmt::format("{} {}", nameOf(collective.operation), info.traffic);
-    Work work;
+    PeerWork work;
     {
       const Tracer::Span span(owner_.tracer_, placed(info, SpanKind::Post, name));
       work = withPeers(name, call);
@@ -139,14 +139,15 @@ private:
     return info;
   }
 
-  Communicator& owner_;
+  RankCommunicator& owner_;
   GroupKind kind_;
   std::int64_t id_, sequence_ = 0;
   std::vector<int> members_;
   Backend backend_;
 };
 
-Communicator::Communicator(const JobPlan& plan, const BackendSeat& world, Device& device, Tracer& tracer)
+RankCommunicator::RankCommunicator(const JobPlan& plan, const BackendSeat& world, Device& device,
+                                   Tracer& tracer)
     : rank_(world.index), tracer_(tracer) {
   for (int index = 0; index < kGroupKinds; ++index) {
     const auto kind = static_cast<GroupKind>(index);
@@ -160,28 +161,28 @@ Communicator::Communicator(const JobPlan& plan, const BackendSeat& world, Device
   }
 }
 
-Communicator::~Communicator() = default;
+RankCommunicator::~RankCommunicator() = default;
 
-void Communicator::shutDown() {
+void RankCommunicator::shutDown() {
   for (const auto& group : groups_) group->shutDown();
 }
 
-Group& Communicator::group(GroupKind kind) { return *groups_.at(static_cast<std::size_t>(kind)); }
+Group& RankCommunicator::group(GroupKind kind) { return *groups_.at(static_cast<std::size_t>(kind)); }
 
-void Communicator::beginAction(const Action& action, const SpanInfo& span) {
+void RankCommunicator::beginAction(const Action& action, const SpanInfo& span) {
   action_ = &action;
   place_ = span;
   started_ = 0;
 }
 
-void Communicator::endAction() {
+void RankCommunicator::endAction() {
   if (started_ < action_->collectives.size())
     throw std::logic_error(fmt::format("Action {} never started its planned {}.", toString(*action_),
                                        toString(action_->collectives[started_])));
   action_ = nullptr;
 }
 
-void Communicator::checkDeclared(const Collective& actual) {
+void RankCommunicator::checkDeclared(const Collective& actual) {
   if (action_ == nullptr || started_ == action_->collectives.size())
     throw std::logic_error(
         fmt::format("Action {} starts a {} that is not in its plan.", place_.action, toString(actual)));
@@ -192,16 +193,16 @@ void Communicator::checkDeclared(const Collective& actual) {
                                        toString(actual), toString(declared)));
 }
 
-void Communicator::count(Traffic traffic, int peer, std::int64_t bytes) {
+void RankCommunicator::count(TrafficKind traffic, int peer, std::int64_t bytes) {
   if (bytes > 0) sent_[{traffic, peer}] += bytes;
 }
 
-void Communicator::finishStep(std::int64_t step) {
+void RankCommunicator::finishStep(std::int64_t step) {
   for (const auto& [to, bytes] : std::exchange(sent_, {}))
     tracer_.observer().transfer(step, nameOf(to.first), to.second, bytes);
 }
 
-SpanInfo Communicator::spanOf(SpanKind kind, std::string_view name, const Message& message) const {
+SpanInfo RankCommunicator::spanOf(SpanKind kind, std::string_view name, const Message& message) const {
   SpanInfo info = place_;
   info.kind = kind;
   info.name = name;
@@ -215,7 +216,7 @@ SpanInfo Communicator::spanOf(SpanKind kind, std::string_view name, const Messag
   return info;
 }
 
-void Communicator::post(const std::vector<Tensor>& buffers) {
+void RankCommunicator::post(const std::vector<Tensor>& buffers) {
   // NCCL runs a group's transfers side by side. Gloo does so anyway, and has no groups.
   const bool grouped = messages_->supportsCoalescing();
   if (grouped) messages_->startCoalescing();
@@ -228,20 +229,20 @@ void Communicator::post(const std::vector<Tensor>& buffers) {
     const std::string name = fmt::format("{} {}", sends ? "send" : "post recv", nameOf(message.traffic));
     const Tracer::Span span(tracer_, spanOf(SpanKind::Post, name, message));
     std::vector<Tensor> tensors{buffers[i].contiguous()};
-    const Work work = withPeers(name, [&] {
+    const PeerWork work = withPeers(name, [&] {
       return sends ? messages_->send(tensors, message.to, 0) : messages_->recv(tensors, message.from, 0);
     });
     open_[{place_.action, sends}].push_back({message, tensors.front(), work});
     if (sends) count(message.traffic, message.to, bytesOf(buffers[i]));
   }
   if (!grouped) return;
-  const Work all = withPeers("post", [&] { return messages_->endCoalescing(); });
+  const PeerWork all = withPeers("post", [&] { return messages_->endCoalescing(); });
   for (const bool sends : {false, true})
     if (const auto transfers = open_.find({place_.action, sends}); transfers != open_.end())
       for (Transfer& transfer : transfers->second) transfer.work = all;
 }
 
-void Communicator::await(int post, bool sends) {
+void RankCommunicator::await(int post, bool sends) {
   for (const Transfer& transfer : open_.at({post, sends})) {
     const std::string name =
         fmt::format("{} {}", sends ? "wait send" : "recv", nameOf(transfer.message.traffic));

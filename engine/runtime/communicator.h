@@ -11,11 +11,11 @@ namespace weft {
 
 /// The one way in which a rank's training thread talks to others. It checks every collective against the
 /// running action's declared list, times posts and waits, and counts the real bytes.
-class Communicator {
+class RankCommunicator {
 public:
   /// Connects and warms all groups that the job uses. Every rank must do so at once.
-  Communicator(const JobPlan& plan, const BackendSeat& world, Device& device, Tracer& tracer);
-  ~Communicator();
+  RankCommunicator(const JobPlan& plan, const BackendSeat& world, Device& device, Tracer& tracer);
+  ~RankCommunicator();
 
   Group& group(GroupKind kind);
   /// After the last step. Without it, NCCL takes the end for a failure.
@@ -37,12 +37,12 @@ private:
   struct Transfer {
     Message message;
     Tensor buffer;
-    Work work;
+    PeerWork work;
   };
 
   void checkDeclared(const Collective& actual);
   SpanInfo spanOf(SpanKind kind, std::string_view name, const Message& message) const;
-  void count(Traffic traffic, int peer, std::int64_t bytes);
+  void count(TrafficKind traffic, int peer, std::int64_t bytes);
 
   int rank_;
   Tracer& tracer_;
@@ -52,7 +52,7 @@ private:
   SpanInfo place_;
   std::size_t started_ = 0;
   std::map<std::pair<int, bool>, std::vector<Transfer>> open_;
-  std::map<std::pair<Traffic, int>, std::int64_t> sent_;
+  std::map<std::pair<TrafficKind, int>, std::int64_t> sent_;
 };
 
 }  // namespace weft

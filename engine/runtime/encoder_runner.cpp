@@ -38,7 +38,7 @@ void EncoderRunner::forward(const Action& action) {
   Pass pass;
   unit.outputs.push_back(trains && !data_.plan.pipeline().units[index].recomputed ? record(key, pass).output()
                                                                                   : encode(key));
-  pass.rows = Range{0, unit.outputs.back().size(0)}.shifted(unit.rows);
+  pass.rows = IndexRange{0, unit.outputs.back().size(0)}.shifted(unit.rows);
   unit.rows = pass.rows.end;
   if (trains) unit.passes[key] = std::move(pass);
 

@@ -19,7 +19,7 @@ public:
 
 private:
   struct Pass {
-    Range rows;  ///< Among the unit's outputs.
+    IndexRange rows;  ///< Among the unit's outputs.
     std::optional<Tape> tape;
     std::int64_t bytes = 0;
   };

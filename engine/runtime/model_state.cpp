@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char *kFirstMoment = ".exp_avg", *kSecondMoment = ".exp_avg_sq";
 
-TensorPiece pieceOf(const ParameterSpec& parameter, Range range, const char* suffix = "") {
+TensorPiece pieceOf(const ParameterSpec& parameter, IndexRange range, const char* suffix = "") {
   return {parameter.name + suffix, parameter.shape, parameter.box, range};
 }
 
@@ -52,7 +52,8 @@ void fillState(WeightStore& store, std::uint64_t seed, const std::filesystem::pa
   std::set<std::string> trained{"llm"};
   for (const std::string& name : saved ? saved->names() : std::vector<std::string>{})
     if (name.ends_with(kFirstMoment) || name.ends_with(kSecondMoment)) trained.insert(moduleOf(name));
-  const auto fill = [&](const Tensor& into, const ParameterSpec& parameter, Range range, const char* suffix) {
+  const auto fill = [&](const Tensor& into, const ParameterSpec& parameter, IndexRange range,
+                        const char* suffix) {
     const Tensor host = at::empty({range.size()}, at::kFloat);
     if (saved) {
       saved->read(pieceOf(parameter, range, suffix), valuesOf(host));
@@ -65,7 +66,7 @@ void fillState(WeightStore& store, std::uint64_t seed, const std::filesystem::pa
     if (bucket.weights().defined()) {
       std::int64_t offset = 0;
       for (const ParameterSpec& parameter : bucket.spec().parameters) {
-        const Range all{0, parameter.box.elements()};
+        const IndexRange all{0, parameter.box.elements()};
         fill(narrowTo(bucket.weights(), all.shifted(offset)), parameter, all, "");
         offset += all.size();
       }

@@ -46,7 +46,7 @@ void Optimizer::step(std::int64_t update, double rate, std::optional<double> sca
 void Optimizer::stepBucket(const Bucket& bucket, const Tensor& update, double rate) const {
   const std::vector<Bucket::Slice> slices = bucket.ownedSlices();
   for (const bool decays : {true, false}) {
-    std::vector<Range> runs;
+    std::vector<IndexRange> runs;
     for (const Bucket::Slice& slice : slices) {
       if ((slice.parameter->shape.size() > 1) != decays) continue;
       if (runs.empty() || runs.back().end != slice.inOwned.begin) runs.push_back(slice.inOwned);
@@ -56,7 +56,7 @@ void Optimizer::stepBucket(const Bucket& bucket, const Tensor& update, double ra
     const auto cut = [&](const Tensor& flat) {
       std::vector<Tensor> pieces;
       pieces.reserve(runs.size());
-      for (const Range run : runs) pieces.push_back(narrowTo(flat, run));
+      for (const IndexRange run : runs) pieces.push_back(narrowTo(flat, run));
       return pieces;
     };
     at::_fused_adamw_(cut(bucket.master()), cut(bucket.summedGradients()), cut(bucket.firstMoment()),

@@ -7,7 +7,7 @@
 
 namespace weft {
 
-using Work = c10::intrusive_ptr<c10d::Work>;
+using PeerWork = c10::intrusive_ptr<c10d::Work>;
 
 /// Runs a call into c10d. If it fails, another rank most likely did first.
 template <typename Call>

@@ -9,7 +9,7 @@ constexpr int kNiceness = 10;
 
 }  // namespace
 
-Prefetcher::Prefetcher(StepLoader& loader, Range steps, int ahead)
+Prefetcher::Prefetcher(StepLoader& loader, IndexRange steps, int ahead)
     : loader_(loader),
       end_(steps.end),
       allowedEnd_(steps.begin + std::max(1, ahead)),

@@ -14,7 +14,7 @@ namespace weft {
 /// How far it gets thus depends only on that step, so when all ranks stop at one step, all loaders do too.
 class Prefetcher {
 public:
-  Prefetcher(StepLoader& loader, Range steps, int ahead);
+  Prefetcher(StepLoader& loader, IndexRange steps, int ahead);
 
   std::unique_ptr<StepData> take();
   /// Waits for the steps that other ranks may have begun to load.

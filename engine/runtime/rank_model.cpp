@@ -4,7 +4,7 @@
 
 namespace weft {
 
-RankModel::RankModel(JobPlan& plan, int rank, Communicator& communicator,
+RankModel::RankModel(JobPlan& plan, int rank, RankCommunicator& communicator,
                      const at::TensorOptions& tensorOptions, const EncoderRegistry& registry)
     : options(tensorOptions),
       shard(shardOf(plan.job, rank)),

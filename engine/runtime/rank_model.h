@@ -18,7 +18,7 @@ struct RankModel {
   };
 
   /// Also tells `plan` the encoders' sizes.
-  RankModel(JobPlan& plan, int rank, Communicator& communicator, const at::TensorOptions& tensorOptions,
+  RankModel(JobPlan& plan, int rank, RankCommunicator& communicator, const at::TensorOptions& tensorOptions,
             const EncoderRegistry& registry);
   RankModel(const RankModel&) = delete;
   RankModel& operator=(const RankModel&) = delete;

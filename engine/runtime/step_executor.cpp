@@ -4,7 +4,7 @@
 
 namespace weft {
 
-StepExecutor::StepExecutor(RankModel& model, const StepData& data, int rank, Communicator& communicator,
+StepExecutor::StepExecutor(RankModel& model, const StepData& data, int rank, RankCommunicator& communicator,
                            Tracer& tracer, const Device& device)
     : data_(data),
       rank_(rank),

@@ -11,8 +11,8 @@ public:
   /// share.
   using Update = std::function<void(const Tensor& control)>;
 
-  StepExecutor(RankModel& model, const StepData& data, int rank, Communicator& communicator, Tracer& tracer,
-               const Device& device);
+  StepExecutor(RankModel& model, const StepData& data, int rank, RankCommunicator& communicator,
+               Tracer& tracer, const Device& device);
 
   void run(const Update& update);
   std::int64_t encoderPeakBytes() const { return encoders_.peakBytes(); }
@@ -24,7 +24,7 @@ private:
 
   const StepData& data_;
   int rank_;
-  Communicator& communicator_;
+  RankCommunicator& communicator_;
   Tracer& tracer_;
   Tensor control_;
   Mailbox mailbox_;

@@ -130,7 +130,7 @@ void StepLoader::swap(StepData& data, const std::vector<ReorderPiece>& pieces, B
   outgoing.erase(rank_);
 
   withPeers("reorder", [&] {
-    std::vector<Work> works;
+    std::vector<PeerWork> works;
     for (ByPeer* side : {&incoming, &outgoing}) {
       for (auto& [peer, bytes] : *side) {
         std::vector<Tensor> tensors{at::from_blob(bytes.data(), {std::ssize(bytes)}, at::kByte)};
@@ -138,10 +138,10 @@ void StepLoader::swap(StepData& data, const std::vector<ReorderPiece>& pieces, B
                                           : loaders_->send(tensors, peer, 0));
       }
     }
-    for (const Work& work : works) work->wait();
+    for (const PeerWork& work : works) work->wait();
   });
   for (const auto& [peer, bytes] : outgoing)
-    tracer_.observer().transfer(data.drawn.step, nameOf(Traffic::Reorder), peer, std::ssize(bytes));
+    tracer_.observer().transfer(data.drawn.step, nameOf(TrafficKind::Reorder), peer, std::ssize(bytes));
   incoming[rank_] = std::move(kept);
 
   const Assignment& assignment = data.plan.assignment();

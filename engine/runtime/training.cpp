@@ -133,11 +133,12 @@ private:
     control[kSquaredNormSlot].copy_(optimizer_.finishGradients());
     control[kStopSlot].fill_(options_.stopRequested != nullptr && *options_.stopRequested ? 1 : 0);
     // All ranks decide from these same sums, so they clip, skip and stop together.
-    const Tensor summed = communicator_.group(GroupKind::World).allReduce(control, Traffic::Control)().cpu();
+    const Tensor summed =
+        communicator_.group(GroupKind::World).allReduce(control, TrafficKind::Control)().cpu();
     const std::span sums(summed.const_data_ptr<double>(), summed.numel());
     const std::span losses = sums.subspan(kFirstLossSlot);
 
-    for (const Lane& lane : data.plan.assignment().lanes) result.tokens += lane.cut.tokens();
+    for (const PackedLane& lane : data.plan.assignment().lanes) result.tokens += lane.cut.tokens();
     result.targets = std::reduce(data.targets.begin(), data.targets.end());
     const double perTarget = 1.0 / static_cast<double>(std::max<std::int64_t>(1, result.targets));
     result.loss = std::reduce(losses.begin(), losses.end()) * perTarget;
@@ -185,7 +186,7 @@ private:
   Tracer tracer_;
   BackendSeat world_;
   Backend hosts_;
-  Communicator communicator_;
+  RankCommunicator communicator_;
   RankModel model_;
   Optimizer optimizer_;
   StepLoader loader_;

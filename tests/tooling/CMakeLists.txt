@@ -22,4 +22,5 @@ find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 add_test(NAME folder_direction_test
          COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/folder_direction_test.py"
                  "${CMAKE_CURRENT_BINARY_DIR}/targets.tsv")
+add_test(NAME type_names_test COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/type_names_test.py")
 add_test(NAME setup_test COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/setup_test.sh")

@@ -27,7 +27,7 @@ std::vector<float> valuesOf(const TensorPiece& piece) {
   return values;
 }
 
-TensorPiece piece(Range rows, Range columns, Range range) {
+TensorPiece piece(IndexRange rows, IndexRange columns, IndexRange range) {
   return {"w", {kRows, kColumns}, {rows, columns}, range};
 }
 
@@ -35,8 +35,8 @@ TensorPiece piece(Range rows, Range columns, Range range) {
 void writeShards(const fs::path& folder) {
   fs::create_directories(folder);
   int rank = 0;
-  for (const Range columns : {Range{0, 3}, Range{3, 6}}) {
-    for (const Range range : {Range{0, 7}, Range{7, 15}}) {
+  for (const IndexRange columns : {IndexRange{0, 3}, IndexRange{3, 6}}) {
+    for (const IndexRange range : {IndexRange{0, 7}, IndexRange{7, 15}}) {
       const TensorPiece own = piece({0, kRows}, columns, range);
       writeTensorFile(folder / shardFileName(rank++), {{own, valuesOf(own)}});
     }

@@ -31,7 +31,8 @@ std::vector<Cost> encoderLoads(const Assignment& assignment) {
 
 Cost largestLane(const Job& job, const Assignment& assignment) {
   Cost largest = 0;
-  for (const Lane& lane : assignment.lanes) largest = std::max(largest, partCost(job, 0, lane.cut.lengths()));
+  for (const PackedLane& lane : assignment.lanes)
+    largest = std::max(largest, partCost(job, 0, lane.cut.lengths()));
   return largest;
 }
 
@@ -159,7 +160,7 @@ private slots:
       const JobPlan plan(job);
       const Assignment assignment = assignSamples(plan, randomSamples(job, random));
       std::size_t placed = 0;
-      for (const Lane& lane : assignment.lanes) {
+      for (const PackedLane& lane : assignment.lanes) {
         QVERIFY(lane.cut.tokens() >= 1 && lane.cut.tokens() <= job.train.seqLen);
         placed += lane.samples.size();
       }

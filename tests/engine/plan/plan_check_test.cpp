@@ -31,7 +31,7 @@ Action& firstForward(RankPlan& plan) {
 
 Action& firstPipelinePost(RankPlan& plan) {
   return firstAction(plan, [](const Action& action) {
-    return !action.messages.empty() && action.messages[0].traffic == Traffic::Pipeline;
+    return !action.messages.empty() && action.messages[0].traffic == TrafficKind::Pipeline;
   });
 }
 
@@ -47,7 +47,7 @@ std::string verdictOn(const RankGrid& grid, const Plans& plans) {
 /// Two ranks that each send the other a message.
 Plans exchange(bool grouped) {
   const auto message = [](int from) {
-    return Message{from, Traffic::Pipeline, {TaskKind::Forward, from, 0}, {}, from, 1 - from, 1, 4};
+    return Message{from, TrafficKind::Pipeline, {TaskKind::Forward, from, 0}, {}, from, 1 - from, 1, 4};
   };
   Plans plans;
   for (const int rank : {0, 1}) {

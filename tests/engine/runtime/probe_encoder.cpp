@@ -25,7 +25,7 @@ public:
 
 private:
   Linear patches_;
-  Weight gain_;
+  Parameter gain_;
   EncoderLayers layers_;
 };
 

@@ -28,11 +28,11 @@ void addStep(ImpliedTraffic& implied, const StepPlan& step, std::int64_t number)
   const JobPlan& plan = step.jobPlan();
   const std::vector<RankPlan> plans = step.actionsOfAllRanks();
   for (int rank = 0; rank < plan.grid.ranks(); ++rank) {
-    const auto add = [&](Traffic traffic, int to, std::int64_t bytes) {
+    const auto add = [&](TrafficKind traffic, int to, std::int64_t bytes) {
       if (to != rank && bytes > 0) implied.fixed[{number, std::string(nameOf(traffic)), rank, to}] += bytes;
     };
     for (const ReorderPiece& piece : reorderPieces(plan, step.assignment(), rank))
-      add(Traffic::Reorder, piece.to, piece.bytes);
+      add(TrafficKind::Reorder, piece.to, piece.bytes);
     for (const Action& action : plans[rank]) {
       for (const Message& message : action.messages) add(message.traffic, message.to, message.bytes);
       for (const Collective& collective : action.collectives) {
