@@ -121,7 +121,12 @@ ComparedRun measure(const RunReader& run, const RunInfo& info, StepRange range, 
   return side;
 }
 
-Comparison compareSnapshots(const RunReader& before, const RunReader& after) {
+StepRange stepsToCompare(const RunReader& run, std::optional<StepRange> wanted) {
+  const Steps found = wanted ? run.steps(*wanted) : Steps();
+  return found.empty() ? steadySteps(run.steps()) : StepRange{found.front().step, found.back().step};
+}
+
+Comparison compareSnapshots(const RunReader& before, const RunReader& after, std::optional<StepRange> steps) {
   Comparison comparison;
   const RunInfo infoBefore = before.info(), infoAfter = after.info();
   Steps first = before.steps(), second = after.steps();
@@ -129,7 +134,7 @@ Comparison compareSnapshots(const RunReader& before, const RunReader& after) {
   compareSettings(infoBefore, infoAfter, comparison);
   comparison.kernels = compareKernels(before, after);
 
-  StepRange rangeBefore = steadySteps(first), rangeAfter = steadySteps(second);
+  StepRange rangeBefore = stepsToCompare(before, steps), rangeAfter = stepsToCompare(after, steps);
   const StepRange shared{std::max(rangeBefore.first, rangeAfter.first),
                          std::min(rangeBefore.last, rangeAfter.last)};
   if (!before.steps(shared).empty() && !after.steps(shared).empty()) rangeBefore = rangeAfter = shared;
@@ -162,9 +167,9 @@ Comparison compareSnapshots(const RunReader& before, const RunReader& after) {
 
 }  // namespace
 
-Comparison compareRuns(const RunReader& before, const RunReader& after) {
+Comparison compareRuns(const RunReader& before, const RunReader& after, std::optional<StepRange> steps) {
   Comparison comparison;
-  before.snapshot([&] { after.snapshot([&] { comparison = compareSnapshots(before, after); }); });
+  before.snapshot([&] { after.snapshot([&] { comparison = compareSnapshots(before, after, steps); }); });
   return comparison;
 }
 

@@ -37,7 +37,8 @@ struct Comparison {
   std::vector<std::string> warnings;
 };
 
-Comparison compareRuns(const RunReader& before, const RunReader& after);
+/// `steps` takes the place of the steps after warm-up, in each run that has any of them.
+Comparison compareRuns(const RunReader& before, const RunReader& after, std::optional<StepRange> steps = {});
 /// One sentence, such as "1.31× as fast (noise ±2.0%)".
 std::string headline(const Comparison& comparison);
 std::string toJson(const Comparison& comparison);

@@ -259,21 +259,23 @@ Found checkpoints(const Evidence& run) {
 
 std::vector<Finding> findingsOf(const RunReader& run) {
   std::vector<Finding> findings;
-  run.snapshot([&] { findings = findingsOf(run, breakdownOf(run, steadySteps(run.steps()))); });
+  run.snapshot([&] {
+    const StepRange steady = steadySteps(run.steps());
+    findings = findingsOf(run, breakdownOf(run, steady), steady);
+  });
   return findings;
 }
 
-std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& steadyTime) {
+std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& time, StepRange range) {
   Evidence evidence;
   std::vector<StepRow> steps;
   run.snapshot([&] {
     const RunInfo info = run.info();
-    const StepRange steady = steadySteps(run.steps());
     // A rank whose records were lost would look fast, and its peers slow.
-    if (info.lostRecords == 0) steps = run.steps(steady);
+    if (info.lostRecords == 0) steps = run.steps(range);
     if (steps.empty()) return;
-    evidence = {info.settings, steadyTime, balanceOf(run, steady), {}, stragglersOf(run)};
-    for (const RankStepRow& row : run.rankSteps({steady.last, steady.last}))
+    evidence = {info.settings, time, balanceOf(run, range), {}, stragglersOf(run)};
+    for (const RankStepRow& row : run.rankSteps({range.last, range.last}))
       if (row.stage >= 0 && row.rank >= 0 && row.rank < info.ranks)
         evidence.stages[row.stage].push_back(row.rank);
   });

@@ -17,7 +17,7 @@ struct Finding {
 
 /// What slows the steps after warm-up, worst first. A healthy run has none.
 std::vector<Finding> findingsOf(const RunReader& run);
-/// The same, for a caller that already has the breakdown of those steps.
-std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& steadyTime);
+/// The same for `range`, whose last step the run has, and whose breakdown is `time`.
+std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& time, StepRange range);
 
 }  // namespace weft

@@ -41,8 +41,8 @@ std::optional<double> ifFinite(double value) {
   return std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
-void addSteps(const RunReader& run, Summary& summary) {
-  const std::vector<StepRow> steps = run.steps();
+void addSteps(const RunReader& run, std::optional<StepRange> chosen, Summary& summary) {
+  const std::vector<StepRow> steps = run.steps(chosen.value_or(StepRange{}));
   if (steps.empty()) return;
   summary.steps = std::ssize(steps);
   summary.firstStep = steps.front().step;
@@ -50,7 +50,7 @@ void addSteps(const RunReader& run, Summary& summary) {
   summary.firstLoss = ifFinite(steps.front().loss);
   summary.lastLoss = ifFinite(steps.back().loss);
 
-  const StepRange steady = steadySteps(steps);
+  const StepRange steady = chosen ? StepRange{steps.front().step, steps.back().step} : steadySteps(steps);
   const Pace pace = paceOf(run.steps(steady));
   if (run.metadata()["steps"] != "unmarked") summary.stepNs = std::llround(pace.medianStepNs);
   if (pace.tokensPerS > 0) summary.tokensPerS = pace.tokensPerS;
@@ -58,19 +58,17 @@ void addSteps(const RunReader& run, Summary& summary) {
   // Time whose records were lost is not known to be idle.
   if (summary.breakdown.mean.totalWorkNs() > 0 && summary.info.lostRecords == 0)
     summary.idleFraction = summary.breakdown.idleFraction();
-  summary.findings = findingsOf(run, summary.breakdown);
+  summary.findings = findingsOf(run, summary.breakdown, steady);
   summary.modelFlopsPerS = modelFlopsPerS(run, steady);
   summary.collectives = run.collectiveTotals(steady);
   summary.criticalPath = run.criticalTotals(steady);
 }
 
-}  // namespace
-
-Summary summarize(const RunReader& run, std::optional<double> peak) {
+Summary summaryOf(const RunReader& run, std::optional<StepRange> chosen, std::optional<double> peak) {
   Summary summary;
   run.snapshot([&] {
     summary.info = run.info();
-    addSteps(run, summary);
+    addSteps(run, chosen, summary);
     addPerRank(run, summary);
     summary.stragglers = stragglersOf(run);
     summary.kernels = run.kernelTotals(kKernelsListed);
@@ -80,5 +78,11 @@ Summary summarize(const RunReader& run, std::optional<double> peak) {
   if (summary.modelFlopsPerS && peak) summary.mfu = *summary.modelFlopsPerS / (*peak * summary.info.ranks);
   return summary;
 }
+
+}  // namespace
+
+Summary summarize(const RunReader& run, std::optional<double> peak) { return summaryOf(run, {}, peak); }
+
+Summary summarizeSteps(const RunReader& run, StepRange steps) { return summaryOf(run, steps, {}); }
 
 }  // namespace weft

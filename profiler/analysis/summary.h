@@ -35,6 +35,8 @@ struct Summary {
 
 /// `peak` is one rank's FLOPs a second, for the MFU on a device that Weft does not know.
 Summary summarize(const RunReader& run, std::optional<double> peak = {});
+/// The figures of `steps` alone, warm-up or not. Kernels, stragglers and `perRank` stay the whole run's.
+Summary summarizeSteps(const RunReader& run, StepRange steps);
 /// The object that `weft summary --json` prints. Both end with a line break.
 std::string toJson(const Summary& summary);
 std::string toText(const Summary& summary);

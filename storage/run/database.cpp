@@ -56,6 +56,8 @@ void Rows::bind(std::string_view value) {
                       SQLITE_UTF8);
 }
 
+std::string Rows::text() { return database_.filtered(bytes()); }
+
 void Rows::bind(BlobView value) {
   sqlite3_bind_blob64(statement_, ++bound_, value.bytes.data(), value.bytes.size(), SQLITE_STATIC);
 }

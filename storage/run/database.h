@@ -52,7 +52,8 @@ public:
   double real();
   /// Text or a blob, valid until the next row.
   std::string_view bytes();
-  std::string text() { return std::string(bytes()); }
+  /// The same, through the database's filter.
+  std::string text();
 
 private:
   template <class Value>
@@ -106,6 +107,10 @@ public:
   void insertRows(std::string_view table, int columns, std::size_t count,
                   const std::function<void(Rows&, std::size_t)>& bindRow);
 
+  using TextFilter = std::function<std::string(std::string_view)>;
+  void setFilter(TextFilter filter) { filter_ = std::move(filter); }
+  std::string filtered(std::string_view text) const { return filter_ ? filter_(text) : std::string(text); }
+
   sqlite3* handle() const { return handle_.get(); }
   const std::filesystem::path& path() const { return path_; }
   /// Throws the connection's last error.
@@ -125,6 +130,7 @@ private:
 
   std::filesystem::path path_;
   Mode mode_;
+  TextFilter filter_;
   std::unique_ptr<sqlite3, Close> handle_;
   std::map<std::string, Statement, std::less<>> statements_;
 };

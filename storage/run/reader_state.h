@@ -36,6 +36,7 @@ struct RunReader::State {
   std::filesystem::path path;
   std::unique_ptr<Database> database;
   Database* borrowed = nullptr;  ///< A writer's, in the midst of its transaction.
+  Database::TextFilter filter;
   int readings = 0;
   bool live = false;
 };

@@ -54,6 +54,7 @@ RunReader::State::Reading::Reading(State& state) : state_(state) {
       state.live = opened->number("SELECT journal_mode = 'wal' FROM pragma_journal_mode") != 0;
       state.database = std::move(opened);
     }
+    state.database->setFilter(state.filter);
     state.database->run("BEGIN");
   }
   ++state.readings;
@@ -68,6 +69,11 @@ RunReader::State::Reading::~Reading() {
 RunReader::RunReader(const std::filesystem::path& path) : state_(std::make_unique<State>()) {
   state_->path = path;
   info();
+}
+
+RunReader::RunReader(const std::filesystem::path& path, std::function<std::string(std::string_view)> filter)
+    : RunReader(path) {
+  state_->filter = std::move(filter);
 }
 
 RunReader::RunReader(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -86,8 +92,8 @@ Metadata RunReader::metadata() const {
   const State::Reading reading(*state_);
   Metadata metadata;
   for (Rows rows = reading->select("SELECT key, value FROM metadata"); rows.next();) {
-    std::string& value = metadata[rows.text()];
-    value = rows.text();
+    const std::string key(rows.bytes());
+    metadata[key] = key == "writer" ? std::string(rows.bytes()) : rows.text();
   }
   if (reading->number("SELECT value = 'running' FROM meta WHERE key = 'state'") == 0) return metadata;
   // The view can only go by the time of the last commit.

@@ -39,6 +39,8 @@ class RunReader {
 public:
   /// Throws std::invalid_argument, with the cause, for a missing, foreign, damaged or newer file.
   explicit RunReader(const std::filesystem::path& path);
+  /// Every name, message and other text that is read passes through `filter`, a query's results too.
+  RunReader(const std::filesystem::path& path, std::function<std::string(std::string_view)> filter);
   ~RunReader();
   RunReader(RunReader&&) noexcept;
   RunReader& operator=(RunReader&&) noexcept;

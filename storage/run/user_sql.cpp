@@ -78,7 +78,7 @@ Database::Statement nextStatement(Database& database, std::string_view& sql) {
   return Database::Statement(raw);
 }
 
-SqlValue valueAt(sqlite3_stmt* statement, int column) {
+SqlValue valueAt(const Database& database, sqlite3_stmt* statement, int column) {
   const int type = sqlite3_column_type(statement, column);
   if (type == SQLITE_NULL) return std::monostate{};
   if (type == SQLITE_INTEGER) return std::int64_t{sqlite3_column_int64(statement, column)};
@@ -87,7 +87,7 @@ SqlValue valueAt(sqlite3_stmt* statement, int column) {
   std::string bytes(
       std::string_view(data, static_cast<std::size_t>(sqlite3_column_bytes(statement, column))));
   if (type == SQLITE_BLOB) return SqlBlob{std::move(bytes)};
-  return bytes;
+  return database.filtered(bytes);
 }
 
 }  // namespace
@@ -113,7 +113,8 @@ SqlResult RunReader::streamQuery(std::string_view sql, const RowHandler& onRow,
     if (status == SQLITE_DONE || result.cancelled) break;
     if (status != SQLITE_ROW) failQuery(*reading);
     row.clear();
-    for (int column = 0; column < columns; ++column) row.push_back(valueAt(statement.get(), column));
+    for (int column = 0; column < columns; ++column)
+      row.push_back(valueAt(*reading, statement.get(), column));
     result.truncated = !onRow(result.columns, row);
   }
   return result;
