@@ -15,6 +15,8 @@ namespace {
 constexpr std::size_t kBatchEvents = 1 << 17;
 constexpr std::size_t kBatchArgumentBytes = 1 << 18;
 constexpr int kEventColumns = 18;
+constexpr std::array<std::string_view, 5> kDeviceWork{"kernel", "memcpy", "memset", "compute",
+                                                      "communication"};
 
 }  // namespace
 
@@ -24,7 +26,13 @@ NameId EventWriter::intern(std::string_view text) {
   const auto id = static_cast<NameId>(names_.size() + 1);
   database_.run("INSERT INTO string VALUES(?, ?)", id, text);
   names_.emplace(text, id);
+  if (text == "wait") wait_ = id;
+  if (std::ranges::count(kDeviceWork, text) > 0) deviceWork_.push_back(id);
   return id;
+}
+
+bool EventWriter::isPassive(const Lane& lane, NameId category) const {
+  return lane.kind == TrackKind::Device ? std::ranges::count(deviceWork_, category) == 0 : category == wait_;
 }
 
 void EventWriter::addHost(std::string_view name, const ClockCorrection& clock) {
@@ -150,7 +158,8 @@ void EventWriter::insertEvents() {
                     IfSet{span.step}, IfSet{span.microbatch}, IfSet{span.peer}, IfSet{span.part},
                     IfSet{span.action}, traffic, IfSet{span.communicator}, IfSet{span.sequence},
                     IfSet{span.bytes}, IfSet{span.correlation}, arguments,
-                    (span.unfinished ? kUnfinishedFlag : 0) | (span.instant ? kInstantFlag : 0));
+                    (span.unfinished ? kUnfinishedFlag : 0) | (span.instant ? kInstantFlag : 0) |
+                        (isPassive(*lane, span.category) ? kPassiveFlag : 0));
     });
   }
   unwrittenLanes_.clear();

@@ -49,6 +49,7 @@ private:
     using is_transparent = void;
   };
 
+  bool isPassive(const Lane& lane, NameId category) const;
   OpenLane& laneFor(const NewSpan& span);
   void insertEvents();
   void insertArguments();
@@ -57,6 +58,8 @@ private:
   Database& database_;
   ZoomBuilder zoom_;
   std::unordered_map<std::string, NameId, Hash, std::equal_to<>> names_;
+  NameId wait_{std::numeric_limits<std::uint32_t>::max()};
+  std::vector<NameId> deviceWork_;  ///< Those of kDeviceWork that the run has.
   std::map<std::string, Host, std::less<>> hosts_;
   std::vector<Track> tracks_;
   std::deque<OpenLane> lanes_;

@@ -1,5 +1,6 @@
 #pragma once
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "storage/run/database.h"
@@ -21,6 +22,8 @@ TrackKind trackKindNamed(std::string_view word);
 
 /// The lanes of ranks `firstRank` to `lastRank`, by rank, kind, track and depth.
 std::vector<Lane> readLanes(Database& database, std::int64_t firstRank, std::int64_t lastRank);
+/// Likewise for any ranks, in ascending order; for all if there are none.
+std::vector<Lane> readLanes(Database& database, std::span<const int> ranks);
 
 /// The raw start from which to read the lane so as to get every span that touches `timeNs` or comes later.
 std::int64_t rawStartAt(Database& database, const Lane& lane, std::int64_t timeNs);
@@ -29,6 +32,16 @@ std::int64_t rawStartAt(Database& database, const Lane& lane, std::int64_t timeN
 /// Returns whether it got to the end.
 bool visitMarks(Database& database, const Lane& lane, std::int64_t startNs, std::int64_t endNs,
                 const std::function<bool(const SpanMark&)>& visit);
+
+/// A condition on the table `event`, in which ?4 stands for `value`.
+struct EventFilter {
+  std::string_view sql = "1";
+  std::optional<std::int64_t> value;
+};
+
+/// As visitMarks, with all details.
+bool visitSpans(Database& database, const Lane& lane, std::int64_t startNs, std::int64_t endNs,
+                const std::function<bool(SpanRow&)>& visit, const EventFilter& filter = {});
 
 /// A span of no length still takes up its nanosecond.
 inline std::int64_t reachOf(std::int64_t startNs, std::int64_t durNs) {

@@ -36,7 +36,7 @@ CREATE TABLE event(
   traffic INTEGER REFERENCES string, communicator INTEGER, sequence INTEGER, bytes INTEGER,
   correlation INTEGER, -- shared, within a process, by a launch and its device work
   argument INTEGER REFERENCES argument,
-  flags INTEGER NOT NULL, -- 1: never ended; 2: an instant
+  flags INTEGER NOT NULL, -- 1: never ended; 2: an instant; 4: a wait, or a range on a device
   PRIMARY KEY(lane, start_ns, id)
 ) WITHOUT ROWID;
 CREATE TABLE argument(id INTEGER PRIMARY KEY, json TEXT NOT NULL);

@@ -18,7 +18,7 @@ inline constexpr int kMaxRanks = 1 << 20;
 inline constexpr int kMaxDepth = 4096;
 
 /// Bits of `event.flags`.
-inline constexpr int kUnfinishedFlag = 1, kInstantFlag = 2;
+inline constexpr int kUnfinishedFlag = 1, kInstantFlag = 2, kPassiveFlag = 4;
 
 /// A writer on another machine that has not committed for so long is taken for dead.
 inline constexpr int kSilentWriterSeconds = 600;

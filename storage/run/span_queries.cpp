@@ -11,41 +11,11 @@ namespace {
 /// Appends the first `limit` spans of the lane that touch [startNs, endNs).
 void readSpans(Database& database, const Lane& lane, std::int64_t startNs, std::int64_t endNs,
                std::int64_t limit, std::vector<SpanRow>& spans) {
-  startNs = std::clamp(startNs, -kMaxTimeNs, kMaxTimeNs);
-  endNs = std::clamp(endNs, -kMaxTimeNs, kMaxTimeNs);
-  Rows rows = database.select(
-      "SELECT (SELECT text FROM string WHERE id = name), (SELECT text FROM string WHERE id = category), "
-      "start_ns, "
-      "dur_ns, step, microbatch, part, action, (SELECT text FROM string WHERE id = traffic), peer, "
-      "communicator, "
-      "sequence, bytes, flags & 1, flags & 2, correlation, (SELECT json FROM argument WHERE id = argument) "
-      "FROM event WHERE lane = ? AND start_ns >= ? AND start_ns < ?",
-      lane.id, rawStartAt(database, lane, startNs), lane.clock.toRaw(endNs) + kClockSlackNs);
-  while (limit > 0 && rows.next()) {
-    SpanRow span{.rank = lane.rank,
-                 .track = lane.track,
-                 .depth = lane.depth,
-                 .name = rows.text(),
-                 .category = rows.text(),
-                 .startNs = lane.clock.toRun(rows.integer()),
-                 .durNs = rows.integer(),
-                 .step = rows.integer(),
-                 .microbatch = rows.smallInteger(),
-                 .part = rows.smallInteger(),
-                 .action = rows.smallInteger(),
-                 .traffic = rows.text(),
-                 .peer = rows.smallInteger(),
-                 .communicator = rows.integer(),
-                 .sequence = rows.integer(),
-                 .bytes = rows.integer(),
-                 .unfinished = rows.integer() != 0,
-                 .instant = rows.integer() != 0,
-                 .correlation = rows.integer(),
-                 .arguments = rows.text()};
-    if (span.startNs >= endNs || reachOf(span.startNs, span.durNs) <= startNs) continue;
+  if (limit <= 0) return;
+  visitSpans(database, lane, startNs, endNs, [&](SpanRow& span) {
     spans.push_back(std::move(span));
-    --limit;
-  }
+    return --limit > 0;
+  });
 }
 
 }  // namespace

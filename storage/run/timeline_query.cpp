@@ -81,11 +81,14 @@ public:
     const std::int64_t size = query_.ranksPerRow, firstRank = std::max(query_.firstRank, 0);
     const std::int64_t endRank = std::int64_t{query_.firstRank} + query_.rankCount;
     std::vector<Lane> lanes;
-    if (endRank > firstRank)
+    if (!query_.group.empty())
+      lanes = readLanes(database_, query_.group);
+    else if (endRank > firstRank)
       lanes = readLanes(database_, firstRank / size * size, (endRank + size - 1) / size * size - 1);
+    std::erase_if(lanes, [&](const Lane& lane) { return lane.kind == TrackKind::Main && !query_.main; });
 
     Timeline timeline{.cellNs = std::int64_t{1} << (2 * level_)};
-    timeline.rows = size == 1 ? laneRows(lanes) : groupRows(lanes);
+    timeline.rows = size == 1 && query_.group.empty() ? laneRows(lanes) : groupRows(lanes);
     for (const TimelineRow& row : timeline.rows) {
       for (const TimelineSlice& slice : row.slices) {
         timeline.names.try_emplace(slice.longest.name);
@@ -112,6 +115,8 @@ private:
     std::vector<TimelineRow> rows;
     for (const Lane& lane : lanes) {
       if (lane.depth > query_.maxDepth || (lane.kind == TrackKind::Thread && !query_.threads)) continue;
+      if (lane.depth < query_.minDepth) continue;
+      if (!query_.tracks.empty() && std::ranges::count(query_.tracks, lane.track) == 0) continue;
       CellGrid grid(level_, firstCell_, cells_);
       foldLanes({&lane}, 1, grid);
       rows.push_back({lane.rank, 1, lane.kind, lane.track, lane.trackName, lane.depth, laneSlices(grid)});
@@ -124,7 +129,8 @@ private:
     for (const Lane& lane : lanes)
       if (joinsGroups(lane)) shown.push_back(&lane);
     std::vector<TimelineRow> rows;
-    for (const auto& [key, members] : inGroups(shown, query_.ranksPerRow)) {
+    for (const auto& [key, members] :
+         inGroups(shown, query_.group.empty() ? query_.ranksPerRow : kMaxRanks)) {
       CellGrid grid(level_, firstCell_, cells_);
       foldLanes(members, key.rankCount, grid);
       const int rankCount = members.back()->rank - key.firstRank + 1;
@@ -133,6 +139,12 @@ private:
     }
     std::ranges::stable_sort(rows, {}, &TimelineRow::firstRank);
     return rows;
+  }
+
+  /// Whether the query wants all ranks of a stored group.
+  bool isAskedFor(const SeriesKey& key) const {
+    const auto from = [this](int rank) { return std::ranges::lower_bound(query_.group, rank); };
+    return query_.group.empty() || from(key.firstRank + key.rankCount) - from(key.firstRank) == key.rankCount;
   }
 
   /// Uses the largest stored groups of at most `maxSize` ranks.
@@ -144,7 +156,8 @@ private:
     }
     const int size = *std::prev(above);
     for (const auto& [key, members] : inGroups(lanes, size)) {
-      if (const ZoomSeries series = readSeries(database_, key); series.id != 0)
+      if (const ZoomSeries series = isAskedFor(key) ? readSeries(database_, key) : ZoomSeries{};
+          series.id != 0)
         fold(series, members, grid);
       else
         foldLanes(members, size - 1, grid);

@@ -14,10 +14,15 @@ namespace {
 /// Cover is stored in 4,096ths of the cell.
 constexpr double kCoverSteps = 4096;
 
-/// Ties are broken so that the order of folding does not matter.
+/// Work goes first, or the ranks that wait for an outlier would hide it. Ties are broken so that the order of
+/// folding does not matter.
 bool outlasts(const SpanMark& span, const SpanMark& other) {
-  return std::tie(span.durNs, other.startNs, other.track) > std::tie(other.durNs, span.startNs, span.track);
+  return std::tie(other.passive, span.durNs, other.startNs, other.track) >
+         std::tie(span.passive, other.durNs, span.startNs, span.track);
 }
+
+/// That of a passive span is negated.
+int storedTrack(const SpanMark& span) { return (span.passive ? -1 : 1) * static_cast<int>(span.track); }
 
 }  // namespace
 
@@ -79,8 +84,8 @@ std::string CellGrid::encode() const {
       put(2 * skipped + (isNew ? 1 : 0), cell.count,
           std::llround(cell.coveredNs / static_cast<double>(cellNs()) * kCoverSteps));
       if (isNew)
-        put(span.startNs - timeNs, span.durNs, span.name, span.category, span.rank, span.track, span.step,
-            span.microbatch, span.peer);
+        put(span.startNs - timeNs, span.durNs, span.name, span.category, span.rank, storedTrack(span),
+            span.step, span.microbatch, span.peer);
       previous = &span;
     }
     skipped = cell.used ? 0 : skipped + 1;
@@ -106,6 +111,9 @@ bool CellGrid::addEncoded(TileKey tile, std::string_view bytes) {
       cell.longest = {timeNs + offsetNs,    in.integer(),      in.integer<NameId>(),
                       in.integer<NameId>(), in.integer<int>(), in.integer<TrackId>(),
                       in.integer(),         in.integer<int>(), in.integer<int>()};
+      const auto track = static_cast<std::int64_t>(cell.longest.track);
+      cell.longest.passive = track < 0;
+      cell.longest.track = static_cast<TrackId>(std::abs(track));
     }
     if (cell.longest.durNs < 0 || cell.longest.durNs > kMaxTimeNs) return false;
     merge(timeNs, cell);

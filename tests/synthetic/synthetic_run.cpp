@@ -6,6 +6,19 @@
 
 namespace weft {
 
+SyntheticJob syntheticJobOf(double spans, int ranks, int kernelsPerAction) {
+  struct Counter final : Observer {
+    void begin(SpanTrack /*track*/, const SpanInfo& /*span*/, std::int64_t /*timeNs*/) override { ++spans; }
+    double spans = 0;
+  } counter;
+  const int pp = ranks % 8 == 0 ? 8 : 1;
+  SyntheticJob job{
+      .dp = ranks / pp, .pp = pp, .microbatches = 16, .steps = 1, .kernelsPerAction = kernelsPerAction};
+  playSyntheticJob(job, std::vector<Observer*>(static_cast<std::size_t>(ranks), &counter));
+  job.steps = static_cast<std::int64_t>(spans / counter.spans) + 1;
+  return job;
+}
+
 RunDescription describeSyntheticJob(const SyntheticJob& job) {
   RunDescription run{.ranks = job.ranks(), .label = job.label, .jobPath = "synthetic.toml"};
   run.settings = {{"model.llm.layers", std::to_string(4 * job.pp)},
@@ -38,7 +51,7 @@ void playSyntheticJob(const SyntheticJob& job, std::span<Observer* const> ranks,
 
 void writeSyntheticRun(const std::filesystem::path& path, const SyntheticJob& job,
                        const std::function<void(std::int64_t)>& afterStep) {
-  RunWriter writer(path, describeSyntheticJob(job));
+  RunWriter writer(path, describeSyntheticJob(job), job.live ? WriteMode::Live : WriteMode::Alone);
   RunRecorder recorder(writer);
   std::vector<Observer*> ranks;
   for (int rank = 0; rank < job.ranks(); ++rank) {

@@ -31,12 +31,16 @@ struct SyntheticJob {
   std::int64_t dataWaitNs = 0;    ///< Rank 0 waits so long for each step's samples.
   std::int64_t outlierStep = -1;  ///< In it, one forward of the last rank takes 50 times as long.
 
+  bool live = true;  ///< Otherwise it is written faster, and cannot be read before it is finished.
   std::string label;
   RunState state = RunState::Finished;
   std::string message;
 
   int ranks() const { return dp * pp; }
 };
+
+/// A job of up to eight stages, with as many steps as it takes to pass `spans`.
+SyntheticJob syntheticJobOf(double spans, int ranks, int kernelsPerAction);
 
 RunDescription describeSyntheticJob(const SyntheticJob& job);
 
