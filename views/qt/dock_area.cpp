@@ -97,8 +97,9 @@ void DockArea::offerDocks() {
     entry.action->setVisible(applies);
     const bool numbered = applies && entry.place != DockPlace::Side && ++number <= kDigits;
     entry.action->setShortcut(numbered ? QKeySequence(QString("Alt+%1").arg(number)) : QKeySequence());
-    if (const bool wanted = applies && !entry.closed; wanted == entry.dock->isHidden())
-      entry.dock->setVisible(wanted);
+    // A floating dock is a window, which would otherwise appear before there is anything to show.
+    const bool wanted = applies && !entry.closed && (isVisible() || !entry.dock->isFloating());
+    if (wanted == entry.dock->isHidden()) entry.dock->setVisible(wanted);
   }
 }
 
@@ -140,6 +141,7 @@ bool DockArea::eventFilter(QObject* watched, QEvent* event) {
 }
 
 void DockArea::showEvent(QShowEvent* /*event*/) {
+  QMetaObject::invokeMethod(this, &DockArea::offerDocks, Qt::QueuedConnection);
   if (needsSizes_) QMetaObject::invokeMethod(this, &DockArea::fitSizes, Qt::QueuedConnection);
 }
 

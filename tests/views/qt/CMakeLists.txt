@@ -2,3 +2,6 @@ weft_tests(FILES run_window_test.cpp LIBRARIES weft_qt weft_imgui weft_synthetic
 if(WEFT_ENGINE)
   weft_tests(FILES job_window_test.cpp LIBRARIES weft_qt weft_test_support DEPENDS weft weft-worker)
 endif()
+find_package(SQLite3 REQUIRED)
+weft_tests(FILES run_views_test.cpp window_habits_test.cpp
+           LIBRARIES weft_qt weft_imgui weft_synthetic weft_test_support SQLite::SQLite3 DEPENDS weft weft-gui)

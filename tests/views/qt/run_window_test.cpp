@@ -3,7 +3,6 @@
 #include <QFileDialog>
 #include <QLineEdit>
 #include <QMimeData>
-#include <QPlainTextEdit>
 #include <QTextBrowser>
 #include <atomic>
 #include <thread>
@@ -12,7 +11,6 @@
 #include "profiler/analysis/units.h"
 #include "tests/support/tiny_job.h"
 #include "tests/synthetic/synthetic_run.h"
-#include "tests/views/hostile_run.h"
 #include "tests/views/qt/window_driver.h"
 #include "views/imgui/imgui_canvas.h"
 #include "views/qt/scene_painter.h"
@@ -83,7 +81,10 @@ private slots:
     QFETCH(bool, imgui);
     if (imgui && bestRenderer() != Renderer::ImGui) QSKIP("No OpenGL; install xvfb and libgl1-mesa-dri");
     WindowDriver app({.renderer = imgui ? Renderer::ImGui : Renderer::Raster});
-    app.window.openFile(slow_);
+    app.open(slow_);
+    QVERIFY(QTest::qWaitForWindowActive(&app.window));
+    QTest::keyClick(app.window.windowHandle(), Qt::Key_Backslash, Qt::ControlModifier);
+    app.show("balance");
     QTRY_VERIFY(app.chartSays("timeline", "step 19") && app.chartSays("balance", "steps 18–19"));
     QWidget* timeline = app.find("timeline");
     ChartView& view = app.view("timeline");
@@ -111,8 +112,12 @@ private slots:
 
     QTest::keyClick(timeline, Qt::Key_Home);
     QTRY_VERIFY(app.chartSays("balance", "steps 0–19"));
-    QTest::mouseClick(app.find("curves"), Qt::LeftButton, {},
-                      pixelAt(hitsSaying(app.view("curves").scene(), "Step 7\n").at(0).box.center()));
+    app.show("curves");
+    QTRY_VERIFY(!hitsSaying(app.view("curves").scene(), "Step 7\n").empty());
+    const QPoint seventh = pixelAt(hitsSaying(app.view("curves").scene(), "Step 7\n").at(0).box.center());
+    QTest::mouseDClick(app.window.windowHandle(), Qt::LeftButton, {},
+                       app.find("curves")->mapTo(&app.window, seventh));
+    app.show("traffic");
     QTRY_VERIFY(app.chartSays("traffic", "step 7\n") &&
                 !hitsSaying(view.scene(), "step 7, microbatch 3").empty());
     app.click("followButton");
@@ -141,9 +146,11 @@ private slots:
     QTRY_COMPARE(app.label("Step"), "19");
     QCOMPARE(app.label("Step time").toStdString(), durationText(static_cast<double>(summary.stepNs.value())));
     QCOMPARE(app.label("Idle").toStdString(), percentText(summary.idleFraction.value()));
-    VERIFY_CONTAINS(app.find<QTextBrowser>("findings")->toPlainText(), summary.findings.at(0).title);
+    QTRY_VERIFY(
+        app.find<QTextBrowser>("findings")->toPlainText().contains(summary.findings.at(0).title.c_str()));
 
-    app.window.openFile(fast_);
+    app.open(fast_);
+    app.show("traffic");
     QTRY_COMPARE(app.find<QComboBox>("trafficKind")->currentText(), "reshard");
     QTest::keyClicks(app.find("trafficKind"), "pipe");
     const SqlResult bytes = RunReader(fast_).query(
@@ -151,6 +158,7 @@ private slots:
     VERIFY_CONTAINS(app.chartText("traffic"),
                     bytesText(std::get<double>(bytes.rows[0][0])) + " a step, steps 18–19");
 
+    app.show("timeline");
     QTRY_VERIFY(app.chartSays("timeline", "step 19"));
     PaintCounter counter;
     for (ChartWidget* chart : app.window.findChildren<ChartWidget*>())
@@ -168,7 +176,8 @@ private slots:
     });
     QTRY_COMPARE(written.load(), 3);
     WindowDriver app({});
-    app.window.openFile(file);
+    app.open(file);
+    app.show("timeline");
     QTRY_VERIFY(app.chartSays("timeline", "step 3"));
     allowed = 6;
     QTRY_VERIFY_WITH_TIMEOUT(app.chartSays("timeline", "step 6"), 30000);
@@ -208,14 +217,13 @@ private slots:
     QDropEvent drop({9, 9}, Qt::CopyAction, &dropped, Qt::LeftButton, {});
     QApplication::sendEvent(&app.window, &enter);
     QApplication::sendEvent(&app.window, &drop);
+    QTRY_VERIFY(app.find<QTextBrowser>("findings")->toPlainText().contains("marks no steps"));
+    app.show("timeline");
     QTRY_VERIFY(app.chartSays("timeline", "rank 0\nrank 5\n"));
     QTRY_VERIFY(!app.find("importBar")->isVisible() && !app.find("balanceDock")->isVisible());
-    VERIFY_CONTAINS(app.find<QTextBrowser>("findings")->toPlainText(), "marks no steps");
 
     app.window.openFile(job_.path("my traces"));
     QTRY_VERIFY(app.window.windowTitle().startsWith("my traces-2.weft"));
-    app.window.openJob(job_.source());
-    QVERIFY(app.find("balanceDock")->isVisible() && app.find("layoutDock")->isVisible());
   }
 
   void aCancelledOrBadImportLeavesNothing() {
@@ -230,17 +238,6 @@ private slots:
     app.window.openFile(job_.path("other.json"));
     QTRY_VERIFY(app.find("banner")->isVisible() && app.label("bannerMessage").contains("other.json"));
     QVERIFY(std::filesystem::is_empty(job_.path("nothing")));
-  }
-
-  void namesStayText() {
-    writeRunNamed(job_.path("hostile.weft"), kHostileName);
-    WindowDriver app({});
-    app.window.openFile(job_.path("hostile.weft"));
-    QTRY_COMPARE(app.label("Step"), "0");
-    VERIFY_CONTAINS(app.find<QTextBrowser>("findings")->toPlainText(), "<b id=evil>&amp;</b>");
-    VERIFY_CONTAINS(app.find<QPlainTextEdit>("log")->toPlainText(), "<b id=evil>&amp;</b>");
-    app.type("logFilter", "no such line");
-    QCOMPARE(app.find<QPlainTextEdit>("log")->toPlainText(), "");
   }
 
   void badFilesAreExplained() {
