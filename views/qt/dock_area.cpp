@@ -50,7 +50,7 @@ QWidget* DockArea::contentOf(const QString& id) const {
   return found == entries_.end() ? nullptr : found->dock->widget();
 }
 
-void DockArea::bringForward(const QString& id) {
+void DockArea::bringForward(const QString& id, bool takesKeys) {
   const auto found = std::ranges::find(entries_, id, &Entry::id);
   if (found == entries_.end()) return;
   found->closed = false;
@@ -58,7 +58,10 @@ void DockArea::bringForward(const QString& id) {
   // A tab that has just been shown is not in its bar until the layout has run.
   layout()->activate();
   found->dock->raise();
-  found->dock->widget()->setFocus();
+  const auto hasKeys = [](const Entry& entry) {
+    return inFront(*entry.dock) && entry.dock->isAncestorOf(QApplication::focusWidget());
+  };
+  if (takesKeys || std::ranges::none_of(entries_, hasKeys)) found->dock->widget()->setFocus();
 }
 
 const DockArea::Entry* DockArea::focused() const {
@@ -166,15 +169,15 @@ void DockArea::arrange() {
     if (firstOf(entry.place) == nullptr) firstOf(entry.place) = entry.dock;
   }
   QDockWidget *side = firstOf(DockPlace::Side), *upper = firstOf(DockPlace::Upper),
-              *main = firstOf(DockPlace::Main);
+              *large = firstOf(DockPlace::Main);
   addDockWidget(Qt::LeftDockWidgetArea, side);
   splitDockWidget(side, upper, Qt::Horizontal);
-  if (upper != main) splitDockWidget(upper, main, Qt::Vertical);
+  if (upper != large) splitDockWidget(upper, large, Qt::Vertical);
   for (const Entry& entry : entries_)
     if (firstOf(entry.place) != entry.dock) tabifyDockWidget(firstOf(entry.place), entry.dock);
   offerDocks();
   layout()->activate();
-  main->raise();
+  large->raise();
   needsSizes_ = true;
   if (isVisible()) fitSizes();
 }
@@ -187,11 +190,11 @@ void DockArea::fitSizes() {
     return found == entries_.end() ? nullptr : found->dock;
   };
   QDockWidget *side = frontOf(DockPlace::Side), *upper = frontOf(DockPlace::Upper),
-              *main = frontOf(DockPlace::Main);
-  if (side != nullptr && main != nullptr)
-    resizeDocks({side, main}, {kSideWidth, width() - kSideWidth}, Qt::Horizontal);
-  if (upper != nullptr && main != nullptr)
-    resizeDocks({upper, main}, {height() * 41 / 100, height() * 59 / 100}, Qt::Vertical);
+              *large = frontOf(DockPlace::Main);
+  if (side != nullptr && large != nullptr)
+    resizeDocks({side, large}, {kSideWidth, width() - kSideWidth}, Qt::Horizontal);
+  if (upper != nullptr && large != nullptr)
+    resizeDocks({upper, large}, {height() * 41 / 100, height() * 59 / 100}, Qt::Vertical);
 }
 
 /// An arrangement that was saved with other docks is dropped.

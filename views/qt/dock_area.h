@@ -34,8 +34,8 @@ public:
   /// Null for an unknown id.
   QWidget* contentOf(const QString& id) const;
 
-  /// Opens a dock, raises its tab and gives it the keyboard.
-  void bringForward(const QString& id);
+  /// Opens a dock and raises its tab. It gets the keyboard if `takesKeys`, or if no dock in front has it.
+  void bringForward(const QString& id, bool takesKeys = true);
   /// Raises the tab that many after the one with the keyboard.
   void stepThroughTabs(int by);
   void closeFocused();

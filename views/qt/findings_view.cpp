@@ -29,9 +29,9 @@ std::optional<EvidenceView> evidenceFor(const Finding& finding, const RunInfo& r
 
 QString heading(const QString& text) { return "<p style='margin:14px 0 4px 0'><b>" + text + "</b></p>"; }
 
-using Rows = std::vector<std::pair<QString, std::string>>;
+using Figures = std::vector<std::pair<QString, std::string>>;
 
-QString tableOf(const QString& title, const Rows& rows) {
+QString tableOf(const QString& title, const Figures& rows) {
   if (rows.empty()) return {};
   QString html = heading(title) + "<table width='100%' cellspacing=0 cellpadding=1>";
   for (const auto& [name, value] : rows)
@@ -40,8 +40,8 @@ QString tableOf(const QString& title, const Rows& rows) {
   return html + "</table>";
 }
 
-Rows efficiencyOf(const Summary& summary) {
-  Rows rows;
+Figures efficiencyOf(const Summary& summary) {
+  Figures rows;
   if (summary.modelFlopsPerS)
     rows.emplace_back("The model's work", flopsText(*summary.modelFlopsPerS) + "/s");
   if (summary.mfu) rows.emplace_back("MFU", percentText(*summary.mfu));
@@ -51,14 +51,14 @@ Rows efficiencyOf(const Summary& summary) {
   return rows;
 }
 
-Rows criticalPathOf(const Summary& summary) {
+Figures criticalPathOf(const Summary& summary) {
   constexpr std::size_t kMost = 5;
   if (summary.perRank.size() < 2) return {};
   std::vector<CriticalRow> parts = summary.criticalPath;
   std::ranges::stable_sort(parts, std::greater(), &CriticalRow::durNs);
   double totalNs = 0;
   for (const CriticalRow& part : parts) totalNs += static_cast<double>(part.durNs);
-  Rows rows;
+  Figures rows;
   for (const CriticalRow& part : parts)
     if (const double share = static_cast<double>(part.durNs) / totalNs; share >= 0.01 && rows.size() < kMost)
       rows.emplace_back(

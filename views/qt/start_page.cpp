@@ -40,8 +40,7 @@ StartPage::StartPage(const QList<QAction*>& actions)
   };
   // Queued, since opening a file refills the list.
   connect(list_, &QListWidget::itemClicked, this, choose, Qt::QueuedConnection);
-  connect(new QShortcut(Qt::Key_Return, list_, nullptr, nullptr, Qt::WidgetShortcut), &QShortcut::activated,
-          this, choose);
+  new QShortcut(QKeySequence(Qt::Key_Return), list_, this, choose, Qt::WidgetShortcut);
 
   auto* card = new QWidget;
   card->setFixedWidth(kWidth);

@@ -126,7 +126,7 @@ void Workbench::openFiles(const std::vector<std::filesystem::path>& files) {
 
 void Workbench::startJob() { job_->startAction->trigger(); }
 
-void Workbench::showView(const QString& id) { docks_->bringForward(id); }
+void Workbench::showView(const QString& id) { docks_->bringForward(id, false); }
 
 void Workbench::exportReport(const std::filesystem::path& output) {
   ReportOptions options{.dark = context_->theme() == Theme::Dark};
@@ -255,7 +255,7 @@ void Workbench::showBegunRun(std::size_t index) {
 void Workbench::reveal(const Pick& pick) {
   QString id = QString::fromStdString(pick.view);
   if (!docks_->offers(id)) id = "timeline";
-  showView(id);
+  docks_->bringForward(id);
   if (auto* view = qobject_cast<RunView*>(docks_->contentOf(id))) view->reveal(pick);
 }
 

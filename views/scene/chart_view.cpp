@@ -109,6 +109,7 @@ void ChartView::wheel(Point at, const MouseState& state) {
 void ChartView::mouse(const MouseState& state) {
   pointer_ = state.at;
   if (state.at && state.down && !drag_) press(state);
+  if (drag_ && state.twice) drag_->twice = true;
   if (state.at) dragTo(*state.at);
   if (!state.down) release();
   if (state.at && state.wheelNotches != 0) wheel(*state.at, state);
@@ -129,7 +130,7 @@ void ChartView::press(const MouseState& state) {
     kind = Drag::Kind::ScrollBar;
   else if (shown.brush && (state.shift || shown.ruler.contains(at)))
     kind = Drag::Kind::Brush;
-  drag_ = Drag{kind, at, at, viewport_.window, viewport_.scroll, state.twice, state.control};
+  drag_ = Drag{kind, at, at, viewport_.window, viewport_.scroll, state.control};
 }
 
 void ChartView::release() {

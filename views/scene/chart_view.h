@@ -78,7 +78,7 @@ private:
     Point from, to;
     Range window;
     float scroll = 0;
-    bool twice = false, extends = false, moved = false;
+    bool extends = false, twice = false, moved = false;
   };
 
   void invalidate();

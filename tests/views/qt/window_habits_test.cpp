@@ -38,7 +38,7 @@ Connection runSql(const std::string& file, const char* sql) {
 
 std::map<fs::path, std::string> contentsOf(const fs::path& folder) {
   std::map<fs::path, std::string> files;
-  for (const fs::path file : fs::directory_iterator(folder)) files[file] = readFile(file);
+  for (const fs::directory_entry& file : fs::directory_iterator(folder)) files[file] = readFile(file);
   return files;
 }
 
