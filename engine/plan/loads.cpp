@@ -61,4 +61,42 @@ std::vector<LoadInfo> loadsOf(const JobPlan& plan, const Assignment& assignment,
   return loads;
 }
 
+std::vector<SampleInfo> samplesOf(const JobPlan& plan, const Assignment& assignment, std::int64_t step,
+                                  int rank) {
+  const Job& job = plan.job;
+  std::vector<SampleInfo> passes;
+  const auto add = [&](int index, SampleInfo pass) {
+    const PlacedSample& sample = assignment.samples[index];
+    pass.step = step;
+    pass.sample = index;
+    pass.microbatch = plan.microbatchOfLane(sample.lane);
+    pass.rank = rank;
+    pass.source = job.data.sources[sample.shape.source].name;
+    passes.push_back(pass);
+  };
+  const auto firstRankOf = [&plan](int lane) { return plan.grid.rankAt({.dp = plan.replicaOfLane(lane)}); };
+  for (int lane = 0; lane < std::ssize(assignment.lanes); ++lane) {
+    if (firstRankOf(lane) != rank) continue;
+    for (const int index : assignment.lanes[lane].samples) {
+      const PlacedSample& sample = assignment.samples[index];
+      add(index, {.part = "llm",
+                  .ranks = job.layout.tp * job.layout.cp,
+                  .rankBefore = firstRankOf(sample.homeLane),
+                  .length = sample.shape.tokens,
+                  .cost = static_cast<double>(llmCost(job.llm, sample.shape.tokens))});
+    }
+  }
+  for (const int index : assignment.itemsOnRank[rank]) {
+    const EncoderItem& item = assignment.items[index];
+    if (item.firstRank != rank) continue;
+    add(item.sample, {.part = job.encoders[item.slot.encoder].name,
+                      .item = item.slot.item,
+                      .ranks = item.ranks,
+                      .rankBefore = item.home,
+                      .length = item.slot.positions,
+                      .cost = static_cast<double>(item.cost)});
+  }
+  return passes;
+}
+
 }  // namespace weft

@@ -43,6 +43,7 @@ public:
   void describe(Observer& observer) const override {
     observer.fact("device", "cuda:" + std::to_string(index_));
     observer.fact("gpu", properties_.name);
+    observer.fact("memory_bytes", std::to_string(properties_.totalGlobalMem));
     observer.fact("backend", "nccl");
     if (shared_)
       observer.log(LogLevel::Warning,

@@ -8,12 +8,27 @@
 #include "engine/plan/loads.h"
 
 namespace weft {
+namespace {
 
-void reportData(Observer& observer, const StepData& data, int rank) {
+void reportSamples(SampleObserver& observer, const StepData& data, const Dataset& dataset, int rank) {
+  const Assignment& assignment = data.plan.assignment();
+  for (SampleInfo pass : samplesOf(data.plan.jobPlan(), assignment, data.drawn.step, rank)) {
+    const std::string place = dataset.describe(assignment.samples[pass.sample].shape);
+    const std::size_t colon = place.rfind(':');
+    pass.file = std::string_view(place).substr(0, colon);
+    pass.line = std::stoll(place.substr(colon + 1));
+    observer.sample(pass);
+  }
+}
+
+}  // namespace
+
+void reportData(Observer& observer, const StepData& data, const Dataset& dataset, int rank) {
   const JobPlan& plan = data.plan.jobPlan();
   const Assignment& assignment = data.plan.assignment();
   const std::int64_t step = data.drawn.step;
   for (const LoadInfo& load : loadsOf(plan, assignment, step, rank)) observer.load(load);
+  if (auto* curious = dynamic_cast<SampleObserver*>(&observer)) reportSamples(*curious, data, dataset, rank);
   if (rank != 0) return;
 
   std::vector<double> tokens(plan.job.data.sources.size());

@@ -118,7 +118,7 @@ private:
     executor.run([&](const Tensor& control) { update(*data, control, result); });
 
     communicator_.finishStep(step);
-    reportData(observer_, *data, options_.rank);
+    reportData(observer_, *data, dataset_, options_.rank);
     observer_.counter(step, "memory.peak_bytes", static_cast<double>(device_->memory().peak));
     observer_.counter(step, "memory.encoder_peak_bytes", static_cast<double>(executor.encoderPeakBytes()));
     const CheckpointConfig& saving = plan_.job.checkpoint;

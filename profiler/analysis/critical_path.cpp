@@ -44,6 +44,11 @@ void writeAccounts(RunWriter& writer, const StepRow& slice, std::span<const Rank
     writer.addRankStep(renumbered(account.totals));
     for (const IdleRow& idle : account.idle) writer.addIdle(renumbered(idle));
     for (const TimeRow& time : account.times) writer.addTime(renumbered(time));
+    for (ExchangeRow row : account.exposed) {
+      for (int* rank : {&row.srcRank, &row.dstRank})
+        *rank = *rank >= 0 && *rank < std::ssize(rankIds) ? rankIds[*rank] : -1;
+      writer.addExchange(row);
+    }
   }
   for (const CriticalRow& piece : criticalPathOf(slice, accounts)) writer.addCritical(renumbered(piece));
 }

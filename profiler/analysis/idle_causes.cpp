@@ -3,6 +3,8 @@
 #include <map>
 #include <tuple>
 
+#include "profiler/analysis/exchanges.h"
+
 namespace weft {
 namespace {
 
@@ -103,11 +105,20 @@ private:
       // Communication that names no others to match is exposed all the same.
       const bool unmatchable = wait.span->info.sequence < 0 && !wait.span->info.traffic.empty();
       addIdle(wait.startNs, wait.endNs, {unmatchable ? IdleCause::Transfer : IdleCause::Unknown});
+      if (unmatchable) addExposed(rank, *wait.span, wait.endNs - wait.startNs);
       return;
     }
     const std::int64_t splitNs = std::clamp(arrivedNs, wait.startNs, wait.endNs);
     follow(peer, wait.startNs, splitNs, {scheduleCause(rank, peer, *wait.span), peer}, 0);
     addIdle(splitNs, wait.endNs, {IdleCause::Transfer, wait.span->info.peer});
+    addExposed(rank, *wait.span, wait.endNs - splitNs);
+  }
+
+  void addExposed(int rank, const ActionSpan& wait, std::int64_t durNs) {
+    if (durNs <= 0) return;
+    ExchangeRow row = exchangeOf(step_.step, rank, wait.info);
+    row.exposedNs = durNs;
+    addExchange(account_.exposed, row);
   }
 
   /// What a wait for a peer that was doing ordinary work counts as.

@@ -94,6 +94,13 @@ void RankRecorder::load(const LoadInfo& load) {
                    load.cost, load.tokensBefore, load.costBefore});
 }
 
+void RankRecorder::sample(const SampleInfo& sample) {
+  writer_.addSample({sample.step, sample.sample, std::string(sample.part), sample.item, sample.microbatch,
+                     sample.rank, sample.ranks, sample.rankBefore, sample.length, sample.cost,
+                     std::string(sample.source), std::string(sample.file),
+                     sample.line > 0 ? sample.line : -1});
+}
+
 void RankRecorder::transfer(std::int64_t step, std::string_view traffic, int toRank, std::int64_t bytes) {
   writer_.addTransfer({step, std::string(traffic), rank_, toRank, bytes});
 }

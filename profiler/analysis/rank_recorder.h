@@ -21,6 +21,7 @@ public:
   void end(SpanTrack track, std::int64_t timeNs) override;
   void stepFinished(const StepResult& result) override;
   void load(const LoadInfo& load) override;
+  void sample(const SampleInfo& sample) override;
   void transfer(std::int64_t step, std::string_view traffic, int toRank, std::int64_t bytes) override;
   void counter(std::int64_t step, std::string_view name, double value) override;
   void fact(std::string_view key, std::string_view value) override;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "profiler/analysis/critical_path.h"
+#include "profiler/analysis/exchanges.h"
 
 namespace weft {
 
@@ -59,6 +60,7 @@ void RunRecorder::writeSteps(std::int64_t last) {
     writer_.addStep(*step);
     writeAccounts(writer_, *step, accountForStep(*step, activities_, meetings), rankIds_);
     for (const CollectiveRow& row : collectivesOf(*step, activities_, meetings)) writer_.addCollective(row);
+    for (const ExchangeRow& row : timedExchangesOf(*step, activities_, meetings)) writer_.addExchange(row);
     for (RankRecorder& rank : ranks_) rank.forget(*step);
     news_.steps.push_back(*step);
     latestStep_ = step;

@@ -54,6 +54,12 @@ void SpoolObserver::load(const LoadInfo& load) {
                  load.cost, load.tokensBefore, load.costBefore);
 }
 
+void SpoolObserver::sample(const SampleInfo& sample) {
+  state_->report(RecordType::Sample, sample.step, sample.sample, sample.part, sample.item, sample.microbatch,
+                 sample.rank, sample.ranks, sample.rankBefore, sample.length, sample.cost, sample.source,
+                 sample.file, sample.line);
+}
+
 void SpoolObserver::transfer(std::int64_t step, std::string_view traffic, int toRank, std::int64_t bytes) {
   state_->report(RecordType::Transfer, step, traffic, toRank, bytes);
 }

@@ -2,13 +2,13 @@
 #include <filesystem>
 #include <memory>
 
-#include "engine/job/observer.h"
+#include "engine/job/sample_observer.h"
 
 namespace weft {
 
 /// Records what one rank reports into a new spool in `folder`, for a Collector to read. Once it is
 /// constructed nothing throws or waits for a reader: with the disk full, records are dropped and counted.
-class SpoolObserver : public Observer {
+class SpoolObserver : public SampleObserver {
 public:
   /// Creates `folder` if need be. Throws std::runtime_error if the spool cannot be made.
   SpoolObserver(const std::filesystem::path& folder, int rank);
@@ -21,6 +21,7 @@ public:
   void end(SpanTrack track, std::int64_t timeNs) override;
   void stepFinished(const StepResult& result) override;
   void load(const LoadInfo& load) override;
+  void sample(const SampleInfo& sample) override;
   void transfer(std::int64_t step, std::string_view traffic, int toRank, std::int64_t bytes) override;
   void counter(std::int64_t step, std::string_view name, double value) override;
   void fact(std::string_view key, std::string_view value) override;

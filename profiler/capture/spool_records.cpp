@@ -52,6 +52,21 @@ void replayReport(RecordType type, spool::FieldReader& in, ReplayObserver& obser
                      .tokensBefore = in.integer(),
                      .costBefore = in.real()});
       break;
+    case RecordType::Sample:
+      observer.sample({.step = in.integer(),
+                       .sample = in.integer<int>(),
+                       .part = in.text(),
+                       .item = in.integer<int>(),
+                       .microbatch = in.integer<int>(),
+                       .rank = in.integer<int>(),
+                       .ranks = in.integer<int>(),
+                       .rankBefore = in.integer<int>(),
+                       .length = in.integer(),
+                       .cost = in.real(),
+                       .source = in.text(),
+                       .file = in.text(),
+                       .line = in.integer()});
+      break;
     case RecordType::Transfer: {
       const auto step = in.integer();
       const auto traffic = in.text();

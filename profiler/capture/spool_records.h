@@ -1,7 +1,7 @@
 #pragma once
 #include <cstdint>
 
-#include "engine/job/observer.h"
+#include "engine/job/sample_observer.h"
 #include "storage/spool/spool_reader.h"
 
 namespace weft {
@@ -17,6 +17,7 @@ enum class RecordType : std::uint16_t {
   Fact = 7,
   Log = 8,
   Checkpoint = 9,
+  Sample = 10,
 };
 
 /// A span track's stream has the track's number. All other records share this one.
@@ -24,7 +25,7 @@ inline constexpr int kReportStream = 100;
 inline constexpr int kSpanTracks = 3;
 
 /// An Observer that is also told what only a recording knows.
-class ReplayObserver : public Observer {
+class ReplayObserver : public SampleObserver {
 public:
   /// The next report was made at this time.
   virtual void reportedAt(std::int64_t /*timeNs*/) {}

@@ -41,6 +41,29 @@ struct CollectiveTotal {
   std::optional<double> busBytesPerS;
 };
 
+/// What one kind of traffic between two ranks cost in a step. A collective has only its `srcRank`.
+struct ExchangeRow {
+  std::int64_t step = 0;
+  std::string kind;
+  int srcRank = -1, dstRank = -1;
+  std::int64_t exposedNs = 0;                ///< Idle time of the cause "transfer".
+  std::int64_t timedBytes = 0, timedNs = 0;  ///< Of those transfers whose time on the link is known.
+};
+
+/// One pass of the LLM over a sample, or of an encoder over one of its pictures or clips.
+struct SampleRow {
+  std::int64_t step = 0;
+  int sample = 0;
+  std::string part;
+  int item = 0, microbatch = 0;
+  int rank = 0, ranks = 1;  ///< The first that runs it, and how many of one stage share it.
+  int rankBefore = 0;       ///< Had nothing been reordered.
+  std::int64_t length = 0;
+  double cost = 0;
+  std::string source, file;  ///< `file` is empty, and `line` -1, if not known.
+  std::int64_t line = -1;
+};
+
 /// A piece of the chain of work that a step could not have been shorter than.
 struct CriticalRow {
   std::int64_t step = 0;

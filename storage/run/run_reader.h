@@ -68,6 +68,16 @@ public:
   std::vector<std::string> counterNames() const;
   std::vector<CounterRow> counters(std::string_view name, StepRange range = {}) const;
 
+  /// The first and the last finished step in a range.
+  std::optional<StepRange> finishedSteps(StepRange range = {}) const;
+  /// Summed over each step's ranks; `rank` is -1.
+  std::vector<RankStepRow> stepTotals(StepRange range = {}) const;
+  // These cost what one step holds, however long the run is.
+  std::vector<ExchangeRow> exchanges(std::int64_t step) const;
+  void visitSamples(std::int64_t step, const std::function<void(const SampleRow&)>& visit) const;
+  /// For all ranks if `rank` is -1. The rows' names are left empty.
+  std::vector<CounterRow> stepCounters(std::string_view name, std::int64_t step, int rank = -1) const;
+
   // Sums over the finished steps of a range; `step` and `microbatch` are -1.
   std::vector<RankStepRow> rankTotals(StepRange range = {}) const;
   std::vector<TimeRow> timeTotals(StepRange range = {}) const;
@@ -88,8 +98,8 @@ public:
   /// The span of that row that starts at or covers `timeNs`.
   std::optional<SpanRow> spanAt(TrackId track, int depth, std::int64_t timeNs) const;
   /// Up to `limit` spans of one rank that touch the window, by start; no idle intervals.
-  std::vector<SpanRow> spans(int rank, std::int64_t startNs, std::int64_t endNs,
-                             std::int64_t limit = 100000) const;
+  std::vector<SpanRow> spans(int rank, std::int64_t startNs, std::int64_t endNs, std::int64_t limit = 100000,
+                             int maxDepth = std::numeric_limits<int>::max()) const;
 
   /// Every name and category, indexed by NameId.
   std::vector<std::string> names() const;

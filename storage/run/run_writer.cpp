@@ -243,6 +243,20 @@ void RunWriter::addCritical(const CriticalRow& row) {
                       row.rank, intern(row.activity));
 }
 
+void RunWriter::addSample(const SampleRow& row) {
+  open().database.run("INSERT OR IGNORE INTO sample VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.step,
+                      row.sample, intern(row.part), row.item, row.microbatch, row.rank, row.ranks,
+                      row.rankBefore, row.length, row.cost, intern(row.source), intern(row.file),
+                      IfSet{row.line});
+}
+
+void RunWriter::addExchange(const ExchangeRow& row) {
+  open().database.run(
+      "INSERT INTO exchange VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET "
+      "exposed_ns = exposed_ns + ?5, timed_bytes = timed_bytes + ?6, timed_ns = timed_ns + ?7",
+      row.step, intern(row.kind), row.srcRank, row.dstRank, row.exposedNs, row.timedBytes, row.timedNs);
+}
+
 void RunWriter::addLoad(const LoadRow& load) {
   open().database.run(
       "INSERT INTO load VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE SET samples = "

@@ -61,7 +61,9 @@ public:
   void addKernel(const KernelRow& row);
   void addCollective(const CollectiveRow& row);
   void addCritical(const CriticalRow& row);
-  /// Loads and transfers with the same key add up.
+  void addSample(const SampleRow& row);
+  /// Exchanges, loads and transfers with the same key add up.
+  void addExchange(const ExchangeRow& row);
   void addLoad(const LoadRow& load);
   void addTransfer(const TransferRow& transfer);
   void addCounter(const CounterRow& counter);

@@ -101,6 +101,17 @@ CREATE TABLE transfer(
   step INTEGER NOT NULL, kind INTEGER NOT NULL REFERENCES string, src_rank INTEGER NOT NULL,
   dst_rank INTEGER NOT NULL, bytes INTEGER NOT NULL, PRIMARY KEY(step, kind, src_rank, dst_rank)
 ) WITHOUT ROWID;
+CREATE TABLE sample(
+  step INTEGER NOT NULL, sample INTEGER NOT NULL, part INTEGER NOT NULL REFERENCES string, item INTEGER NOT NULL,
+  microbatch INTEGER NOT NULL, rank INTEGER NOT NULL, ranks INTEGER NOT NULL, rank_before INTEGER NOT NULL,
+  length INTEGER NOT NULL, cost REAL, source INTEGER NOT NULL REFERENCES string,
+  file INTEGER NOT NULL REFERENCES string, line INTEGER, PRIMARY KEY(step, rank, sample, part, item)
+) WITHOUT ROWID;
+CREATE TABLE exchange( -- a rank is -1 where there is no single one
+  step INTEGER NOT NULL, kind INTEGER NOT NULL REFERENCES string, src_rank INTEGER NOT NULL,
+  dst_rank INTEGER NOT NULL, exposed_ns INTEGER NOT NULL, timed_bytes INTEGER NOT NULL, timed_ns INTEGER NOT NULL,
+  PRIMARY KEY(step, kind, src_rank, dst_rank)
+) WITHOUT ROWID;
 CREATE TABLE counter(
   name INTEGER NOT NULL REFERENCES string, rank INTEGER NOT NULL, time_ns INTEGER NOT NULL, id INTEGER NOT NULL,
   step INTEGER, value REAL, PRIMARY KEY(name, rank, time_ns, id)
@@ -142,6 +153,15 @@ CREATE VIEW loads AS
   FROM load JOIN string ON id = load.part;
 CREATE VIEW transfers AS
   SELECT step, text AS kind, src_rank, dst_rank, bytes FROM transfer JOIN string ON id = transfer.kind;
+CREATE VIEW samples AS
+  SELECT step, sample, (SELECT text FROM string WHERE id = part) AS part, item, microbatch, rank, ranks, rank_before,
+    length, cost, (SELECT text FROM string WHERE id = source) AS source,
+    (SELECT nullif(text, '') FROM string WHERE id = file) AS file, line
+  FROM sample;
+CREATE VIEW exchanges AS
+  SELECT step, text AS kind, nullif(src_rank, -1) AS src_rank, nullif(dst_rank, -1) AS dst_rank, exposed_ns,
+    timed_bytes, timed_ns
+  FROM exchange JOIN string ON id = exchange.kind;
 CREATE VIEW rank_steps AS SELECT step, rank, stage, compute_ns, idle_ns, transfer_ns FROM rank_step;
 CREATE VIEW step_times AS
   SELECT step, rank, idle, text AS name, nullif(peer, -1) AS peer, dur_ns

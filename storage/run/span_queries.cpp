@@ -98,12 +98,12 @@ std::optional<SpanRow> RunReader::spanAt(TrackId track, int depth, std::int64_t 
   return *std::ranges::max_element(spans, {}, &SpanRow::durNs);
 }
 
-std::vector<SpanRow> RunReader::spans(int rank, std::int64_t startNs, std::int64_t endNs,
-                                      std::int64_t limit) const {
+std::vector<SpanRow> RunReader::spans(int rank, std::int64_t startNs, std::int64_t endNs, std::int64_t limit,
+                                      int maxDepth) const {
   const State::Reading reading(*state_);
   std::vector<SpanRow> spans;
   for (const Lane& lane : readLanes(*reading, rank, rank)) {
-    if (lane.kind == TrackKind::Idle) continue;
+    if (lane.kind == TrackKind::Idle || lane.depth > maxDepth) continue;
     const auto earlier = std::ssize(spans);
     readSpans(*reading, lane, startNs, endNs, limit, spans);
     std::ranges::inplace_merge(spans, spans.begin() + earlier, {}, &SpanRow::startNs);

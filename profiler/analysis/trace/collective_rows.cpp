@@ -21,7 +21,12 @@ void addTransfers(RunWriter& writer, const CollectiveRow& row, const Exchange& e
     if (toRank >= 0 && toRank != row.rank)
       writer.addTransfer({row.step, row.operation, row.rank, toRank, bytes});
   };
-  if (exchange.operation == "send") {
+  const bool sends = exchange.operation == "send";
+  // Without its other ranks, a transfer cannot be told from the wait for them.
+  if (row.waitNs >= 0 && row.transferNs > 0)
+    writer.addExchange(
+        {row.step, row.operation, row.rank, sends ? exchange.peer : -1, 0, row.busBytes, row.transferNs});
+  if (sends) {
     add(exchange.peer, row.busBytes);
     return;
   }

@@ -8,7 +8,8 @@ Interval clipped(Interval interval, Interval window) {
 }
 
 SpanInfo partIn(const Exchange& exchange, SpanKind kind) {
-  return {.kind = kind, .traffic = "collective", .communicator = 1, .sequence = exchange.match};
+  const std::string_view traffic = exchange.operation.empty() ? "collective" : exchange.operation;
+  return {.kind = kind, .traffic = traffic, .communicator = 1, .sequence = exchange.match};
 }
 
 /// Numbers compute by the collectives before it, so that a replay can compare ranks between them.

@@ -104,6 +104,33 @@ private slots:
     QCOMPARE(queryNumbers(next, "SELECT step FROM steps"), std::vector{last + 1});
   }
 
+  void samplesAndExchangesAddUpToTheirSteps() {
+    const ProgramResult result =
+        runWeft({"train", job_->file(), "-o", run(), "--set", "layout.dp=2", "--set", "layout.pp=2", "--set",
+                 "layout.encoder.sp=2", "--set", "layout.encoder.long_threshold=24"});
+    QVERIFY2(result.status == 0, qPrintable(result.err));
+    const auto numbers = [this](const char* sql) { return queryNumbers(run(), sql); };
+    QCOMPARE(numbers("SELECT sum(length) FROM samples WHERE part = 'llm' GROUP BY step"),
+             numbers("SELECT tokens FROM steps"));
+    QCOMPARE(numbers("SELECT sum(length) FROM samples WHERE part <> 'llm' GROUP BY step, part, rank_before"),
+             numbers("SELECT sum(tokens_before) AS n FROM loads WHERE part <> 'llm' GROUP BY step, part, "
+                     "rank HAVING n > 0"));
+    QCOMPARE(numbers("SELECT DISTINCT (length > 24) - ranks FROM samples WHERE part <> 'llm'"),
+             std::vector{-1.0});
+    QCOMPARE(numbers("SELECT count(DISTINCT ranks) FROM samples WHERE part <> 'llm'"), std::vector{2.0});
+    QCOMPARE(numbers("SELECT sum(exposed_ns) FROM exchanges GROUP BY step"),
+             numbers("SELECT sum(dur_ns) FROM idle WHERE cause = 'transfer' GROUP BY step"));
+
+    // Only some lines of the tiny job have a second picture.
+    const QJsonArray seconds =
+        queryRun(run(), "SELECT file, line FROM samples WHERE part = 'vision' AND item = 1");
+    QVERIFY(!seconds.empty());
+    for (const QJsonValue sample : seconds) {
+      const QString manifest = QString::fromStdString(readFile(sample["file"].toString().toStdString()));
+      QCOMPARE(manifest.split('\n').value(sample["line"].toInt() - 1).count("<image>"), 2);
+    }
+  }
+
   void aKilledWorkerEndsTheJobAndIsNamed() {
     QVERIFY(startEndlessJob(2));
     const double finished = queryNumbers(run(), "SELECT count(*) FROM steps").at(0);

@@ -394,6 +394,17 @@ INSERT INTO "rank_step" VALUES(0,0,0,1700000000000007000,1700000000098216496,956
 INSERT INTO "rank_step" VALUES(0,1,1,1700000000015783931,1700000000098183523,37252502,60965994,202000);
 INSERT INTO "rank_step" VALUES(1,0,0,1700000000098225496,1700000000162810229,63123067,1475315,192000);
 INSERT INTO "rank_step" VALUES(1,1,1,1700000000108499499,1700000000162814878,24843085,39755297,202000);
+CREATE TABLE sample(
+  step INTEGER NOT NULL, sample INTEGER NOT NULL, part INTEGER NOT NULL REFERENCES string, item INTEGER NOT NULL,
+  microbatch INTEGER NOT NULL, rank INTEGER NOT NULL, ranks INTEGER NOT NULL, rank_before INTEGER NOT NULL,
+  length INTEGER NOT NULL, cost REAL, source INTEGER NOT NULL REFERENCES string,
+  file INTEGER NOT NULL REFERENCES string, line INTEGER, PRIMARY KEY(step, rank, sample, part, item)
+) WITHOUT ROWID;
+CREATE TABLE exchange( -- a rank is -1 where there is no single one
+  step INTEGER NOT NULL, kind INTEGER NOT NULL REFERENCES string, src_rank INTEGER NOT NULL,
+  dst_rank INTEGER NOT NULL, exposed_ns INTEGER NOT NULL, timed_bytes INTEGER NOT NULL, timed_ns INTEGER NOT NULL,
+  PRIMARY KEY(step, kind, src_rank, dst_rank)
+) WITHOUT ROWID;
 CREATE TABLE step(
   step INTEGER PRIMARY KEY, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, loss REAL, grad_norm REAL,
   learning_rate REAL, tokens INTEGER, targets INTEGER, skipped INTEGER NOT NULL
@@ -542,6 +553,15 @@ CREATE VIEW loads AS
   FROM load JOIN string ON id = load.part;
 CREATE VIEW transfers AS
   SELECT step, text AS kind, src_rank, dst_rank, bytes FROM transfer JOIN string ON id = transfer.kind;
+CREATE VIEW samples AS
+  SELECT step, sample, (SELECT text FROM string WHERE id = part) AS part, item, microbatch, rank, ranks, rank_before,
+    length, cost, (SELECT text FROM string WHERE id = source) AS source,
+    (SELECT nullif(text, '') FROM string WHERE id = file) AS file, line
+  FROM sample;
+CREATE VIEW exchanges AS
+  SELECT step, text AS kind, nullif(src_rank, -1) AS src_rank, nullif(dst_rank, -1) AS dst_rank, exposed_ns,
+    timed_bytes, timed_ns
+  FROM exchange JOIN string ON id = exchange.kind;
 CREATE VIEW rank_steps AS SELECT step, rank, stage, compute_ns, idle_ns, transfer_ns FROM rank_step;
 CREATE VIEW step_times AS
   SELECT step, rank, idle, text AS name, nullif(peer, -1) AS peer, dur_ns
