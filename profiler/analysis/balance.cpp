@@ -41,22 +41,12 @@ private:
   std::map<std::pair<std::int64_t, int>, std::map<int, Costs>> costs_;
 };
 
-}  // namespace
-
-RunBalance balanceOf(const RunReader& run, StepRange range) {
-  RunBalance balance;
-  int ranks = 0;
+RunBalance balanceOfLoads(const RunReader& run, const std::vector<LoadRow>& loads, std::int64_t stepCount,
+                          std::int64_t lastStep) {
+  RunBalance balance{.steps = stepCount};
+  const int ranks = run.info().ranks;
   std::map<int, int> stages;
-  std::vector<LoadRow> loads;
-  run.snapshot([&] {
-    const std::vector<StepRow> steps = run.steps(range);
-    if (steps.empty()) return;
-    balance.steps = std::ssize(steps);
-    ranks = run.info().ranks;
-    for (const RankStepRow& row : run.rankSteps({steps.back().step, steps.back().step}))
-      stages[row.rank] = row.stage;
-    loads = run.rankLoads({steps.front().step, steps.back().step});
-  });
+  for (const RankStepRow& row : run.rankSteps({lastStep, lastStep})) stages[row.rank] = row.stage;
 
   std::map<std::string, std::pair<std::vector<RankLoad>, Spread>> parts;
   Spread encoders;
@@ -81,6 +71,63 @@ RunBalance balanceOf(const RunReader& run, StepRange range) {
   balance.encoderImbalance = encoders.imbalance();
   balance.encoderImbalanceBefore = encoders.imbalanceBefore();
   return balance;
+}
+
+}  // namespace
+
+RunBalance balanceOf(const RunReader& run, StepRange range) {
+  RunBalance balance;
+  run.snapshot([&] {
+    const std::vector<StepRow> steps = run.steps(range);
+    if (steps.empty()) return;
+    const StepRange finished{steps.front().step, steps.back().step};
+    balance = balanceOfLoads(run, run.rankLoads(finished), std::ssize(steps), finished.last);
+  });
+  return balance;
+}
+
+RunBalance balanceOf(const RunReader& run, const SampledSteps& steps) {
+  if (steps.steps.empty()) return {};
+  std::vector<LoadRow> loads;
+  run.snapshot([&] {
+    for (const std::int64_t step : steps.steps)
+      std::ranges::move(run.rankLoads({step, step}), std::back_inserter(loads));
+  });
+  return balanceOfLoads(run, loads, std::ssize(steps.steps), steps.range.last);
+}
+
+SampledSteps stepsForLoads(const RunReader& run, StepRange range) {
+  constexpr std::int64_t kRankSteps = 16384;
+  return sampleSteps(run, range, stepsWithin(kRankSteps, run.info().ranks));
+}
+
+BurdenMap burdenMapOf(const RunReader& run, SampledSteps steps, Burden burden, const BurdenMap* known) {
+  BurdenMap map{std::move(steps), burden, run.info().rankIds};
+  const std::vector<int>& ranks = map.ranks;
+  std::map<std::int64_t, const std::vector<double>*> kept;
+  if (known != nullptr && known->burden == burden && known->ranks == ranks)
+    for (std::size_t column = 0; column < known->values.size(); ++column)
+      kept[known->steps.steps[column]] = &known->values[column];
+  run.snapshot([&] {
+    for (const std::int64_t step : map.steps.steps) {
+      if (kept.contains(step)) {
+        map.values.push_back(*kept.at(step));
+        continue;
+      }
+      std::vector<double>& values = map.values.emplace_back(ranks.size());
+      const auto add = [&](int rank, double value) {
+        const auto place = std::ranges::lower_bound(ranks, rank);
+        if (place != ranks.end() && *place == rank) values[place - ranks.begin()] += value;
+      };
+      if (burden == Burden::ComputeTime)
+        for (const RankStepRow& row : run.rankSteps({step, step}))
+          add(row.rank, static_cast<double>(row.computeNs));
+      else
+        for (const LoadRow& load : run.rankLoads({step, step}))
+          add(load.rank, burden == Burden::Cost ? load.cost : load.costBefore);
+    }
+  });
+  return map;
 }
 
 }  // namespace weft

@@ -1,5 +1,5 @@
 #pragma once
-#include "storage/run/run_reader.h"
+#include "profiler/analysis/sampled_steps.h"
 
 namespace weft {
 
@@ -25,5 +25,24 @@ struct RunBalance {
 };
 
 RunBalance balanceOf(const RunReader& run, StepRange range = {});
+RunBalance balanceOf(const RunReader& run, const SampledSteps& steps);
+
+/// As many steps of a range as can have their loads read in a moment.
+SampledSteps stepsForLoads(const RunReader& run, StepRange range);
+
+enum class Burden : std::uint8_t { Cost, CostBefore, ComputeTime };
+
+/// What each rank had to do in each of some steps.
+struct BurdenMap {
+  SampledSteps steps;
+  Burden burden = Burden::Cost;
+  std::vector<int> ranks;
+  /// By step, then by place in `ranks`: forward FLOPs of all parts, or nanoseconds.
+  std::vector<std::vector<double>> values;
+};
+
+/// Steps that `known`, an earlier map of the same run, already has are not read again.
+BurdenMap burdenMapOf(const RunReader& run, SampledSteps steps, Burden burden,
+                      const BurdenMap* known = nullptr);
 
 }  // namespace weft

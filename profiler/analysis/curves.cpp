@@ -1,21 +1,19 @@
 #include "profiler/analysis/curves.h"
 
 namespace weft {
+namespace {
 
-Curves curvesOf(const RunReader& run, StepRange range) {
+void addSteps(Curves& curves, const RunReader& run, StepRange range) {
   std::vector<StepRow> steps;
   std::map<std::int64_t, std::pair<double, double>> idleAndAllNs;
   run.snapshot([&] {
     steps = run.steps(range);
-    for (const RankStepRow& row : run.rankSteps(range)) {
-      idleAndAllNs[row.step].first += static_cast<double>(row.idleNs);
-      idleAndAllNs[row.step].second += static_cast<double>(row.idleNs + row.computeNs);
-    }
+    for (const RankStepRow& row : run.stepTotals(range))
+      idleAndAllNs[row.step] = {row.idleNs, row.idleNs + row.computeNs};
   });
   const auto ratio = [](double part, double whole) {
     return whole > 0 ? part / whole : std::numeric_limits<double>::quiet_NaN();
   };
-  Curves curves;
   for (const StepRow& step : steps) {
     curves.steps.push_back(step.step);
     curves.loss.push_back(step.loss);
@@ -26,7 +24,18 @@ Curves curvesOf(const RunReader& run, StepRange range) {
     const auto [idleNs, allNs] = idleAndAllNs[step.step];
     curves.idleFraction.push_back(ratio(idleNs, allNs));
   }
+}
+
+}  // namespace
+
+Curves curvesOf(const RunReader& run, StepRange range) {
+  Curves curves;
+  addSteps(curves, run, range);
   return curves;
+}
+
+void addNewSteps(Curves& curves, const RunReader& run) {
+  addSteps(curves, run, {.first = curves.steps.empty() ? 0 : curves.steps.back() + 1});
 }
 
 }  // namespace weft

@@ -10,5 +10,7 @@ struct Curves {
 };
 
 Curves curvesOf(const RunReader& run, StepRange range = {});
+/// Reads only the steps after the last that `curves` has.
+void addNewSteps(Curves& curves, const RunReader& run);
 
 }  // namespace weft

@@ -54,16 +54,18 @@ void addStepSections(ReportContent& content, const RunReader& run, StepRange ste
         {"Balance",
          "Each rank's share of the samples. The ratios are the busiest rank's cost over "
          "the mean; 1.00× is even.",
-         {keep(content, balanceChart(balanceOf(run, steps), steps))}});
-  const Traffic traffic = trafficOf(run, steps);
-  if (foreign && traffic.all.totalBytes <= 0) return;
-  std::vector<std::string> kinds = trafficKinds(traffic);
+         {keep(content, balanceChart(run, {steps}))}});
+  const PlacedTrafficPtr traffic = placedTrafficOf(run, {steps});
+  if (foreign && traffic->traffic.kinds.empty()) return;
+  std::vector<std::string> kinds;
+  for (const TrafficMatrix& matrix : traffic->traffic.kinds)
+    if (!matrix.cells.empty()) kinds.push_back(matrix.kind);
   kinds.resize(std::clamp<std::size_t>(kinds.size(), 1, kMostMatrices));
   ReportSection section{"Traffic", foreign ? "Bytes from rank to rank."
                                            : "Bytes from rank to rank. Resharding takes encoder outputs to "
                                              "the LLM, and their gradients back."};
   for (const std::string& kind : kinds)
-    section.scenes.push_back(keep(content, trafficChart(traffic, kind, steps), kHalfWidth));
+    section.scenes.push_back(keep(content, trafficChart(traffic, {kind}), kHalfWidth));
   content.sections.push_back(std::move(section));
 }
 

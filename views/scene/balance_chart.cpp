@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "views/scene/axes.h"
+#include "views/scene/chart_parts.h"
 #include "views/scene/figures.h"
+#include "views/scene/rank_bars.h"
 #include "views/scene/text.h"
 
 namespace weft {
@@ -16,41 +17,45 @@ enum class Order : std::uint8_t { Before, After };
 
 constexpr std::size_t kMostLegendEntries = 8;
 
-Ink partInk(std::size_t part) { return part == 0 ? Ink::Blue : seriesInk(part - 1); }
-
 class BalanceChart final : public Chart {
 public:
-  BalanceChart(RunBalance balance, StepRange steps, LoadMeasure measure)
-      : balance_(std::move(balance)), steps_(steps), measure_(measure) {
+  BalanceChart(RunBalance balance, SampledSteps steps, const Selection& selection, LoadMeasure measure)
+      : balance_(std::move(balance)),
+        steps_(std::move(steps)),
+        measure_(measure),
+        ranks_(ranksToShow(ranksFrom(0, static_cast<int>(balance_.parts.front().ranks.size())), selection)) {
     for (std::size_t part = 0; part < std::min(balance_.parts.size(), kMostLegendEntries); ++part)
       legend_.push_back({balance_.parts[part].part, partInk(part)});
-    for (int rank = 0; rank < ranks(); ++rank)
+    for (const int rank : ranks_)
       highest_ = std::max({highest_, total(rank, Order::Before), total(rank, Order::After)});
   }
 
   float naturalHeight(float /*width*/) const override { return 300; }
 
   Scene draw(const Viewport& viewport) const override {
-    constexpr float kGutter = 52, kGap = 14, kHeadings = 32;
+    constexpr float kGutter = 56, kGap = 22, kHeadings = 34;
     Scene scene{.size = viewport.size};
-    const bool cost = measure_ == LoadMeasure::Cost;
-    const float top = addCaption(scene, 0, cost ? "Forward FLOP by rank" : "Tokens by rank",
-                                 (balance_.steps > 1 ? "mean of " : "") + stepsText(steps_)) +
-                      kHeadings;
-    const float bottom = scene.size.height - kAxisHeight - 4 - legendHeight(scene.size.width, legend_);
-    const Box plot{kGutter, top, scene.size.width - kGutter - kMargin, std::max(bottom - top, 8.0F)};
+    const char* heading = measure_ == LoadMeasure::Cost ? "Forward FLOP by rank" : "Tokens by rank";
+    const float top = addHeading(scene, heading, meanText(steps_), legend_) + kHeadings;
+    scene.plot = {kGutter, top, scene.size.width - kGutter - kMargin,
+                  std::max(scene.size.height - kAxisHeight - 2 - top, 8.0F)};
+    const Box& plot = scene.plot;
     const Range range{0, highest_ * 1.04};
-    addLeftAxis(scene, plot, range, roundTicks(range, plot.height / 20, 1), countText);
+    addLeftAxis(scene, plot, range, roundTicks(range, std::max(plot.height / 28, 2.5F), 1), countText);
     const float width = std::floor((plot.width - kGap) / 2);
-    drawPanel(scene, {plot.x, plot.y, width, plot.height}, range, Order::Before);
-    drawPanel(scene, {plot.right() - width, plot.y, width, plot.height}, range, Order::After);
-    addLegend(scene, plot.bottom() + kAxisHeight, legend_);
+    const Box left{plot.x, plot.y, width, plot.height},
+        right{plot.right() - width, plot.y, width, plot.height};
+    drawPanel(scene, left, range, Order::Before, viewport.selection);
+    drawPanel(scene, right, range, Order::After, viewport.selection);
+    scene.ruler = plot;
+    scene.brush = [this, left, right](const Box& dragged) {
+      const Box& panel = dragged.center().x < right.x ? left : right;
+      return Selection{.ranks = RankBars(ranks_, panel).ranksIn(dragged)};
+    };
     return scene;
   }
 
 private:
-  int ranks() const { return static_cast<int>(balance_.parts.front().ranks.size()); }
-
   double amount(const RankLoad& load, Order order) const {
     if (measure_ == LoadMeasure::Cost) return order == Order::Before ? load.costBefore : load.cost;
     return order == Order::Before ? load.tokensBefore : load.tokens;
@@ -71,7 +76,7 @@ private:
                        before ? balance_.encoderImbalanceBefore : balance_.encoderImbalance, llm);
   }
 
-  std::string tooltip(int rank, Order order) const {
+  std::string tooltip(int rank, Order order, int among) const {
     const bool before = order == Order::Before;
     std::string text = fmt::format("Rank {}, {} reordering", rank, before ? "before" : "after");
     for (const PartBalance& part : balance_.parts) {
@@ -80,72 +85,57 @@ private:
                           flopsText(before ? load.costBefore : load.cost),
                           before ? load.tokensBefore : load.tokens);
     }
-    return text;
+    return among > 1 ? text + fmt::format("\nThe busiest of {} ranks here", among) : text;
   }
 
-  void drawPanel(Scene& scene, const Box& panel, Range range, Order order) const {
+  void drawPanel(Scene& scene, const Box& panel, Range range, Order order, const Selection& selection) const {
     const float middle = panel.center().x;
     const char* heading = order == Order::Before ? "Before reordering" : "After reordering";
     scene.labels.push_back({{middle, panel.y - 25}, elided(heading, panel.width), Ink::Text, Align::Center});
     scene.labels.push_back(
-        {{middle, panel.y - 11}, elided(imbalanceText(order), panel.width + 12), Ink::Muted, Align::Center});
+        {{middle, panel.y - 10}, elided(imbalanceText(order), panel.width + 12), Ink::Muted, Align::Center});
     scene.hits.push_back({{panel.x, panel.y - 32, panel.width, 30}, [this, order] {
                             return imbalanceText(order) +
                                    "\nThe busiest rank's cost over the mean cost; 1.00× is even.";
                           }});
-    scene.shapes.push_back({{panel.x, panel.bottom(), panel.width, 1}, Ink::Axis});
-
-    const int perBar =
-        static_cast<int>(std::ceil(static_cast<float>(ranks()) / std::max(panel.width / 2, 1.0F)));
-    const int bars = (ranks() + perBar - 1) / perBar;
-    const float pitch = panel.width / static_cast<float>(bars);
-    const auto labelEvery =
-        std::llround(roundTicks({0, static_cast<double>(bars)}, panel.width / 34, 1).spacing);
-    for (int bar = 0; bar < bars; ++bar) {
-      int busiest = bar * perBar;
-      for (int rank = busiest; rank < std::min((bar + 1) * perBar, ranks()); ++rank)
-        if (total(rank, order) > total(busiest, order)) busiest = rank;
-      const float left = std::round(panel.x + pitch * static_cast<float>(bar));
-      const Box slot{left, panel.y, std::round(panel.x + pitch * static_cast<float>(bar + 1)) - left,
-                     panel.height};
-      drawBar(scene, slot, range, busiest, order);
-      if (bar % labelEvery != 0) continue;
-      scene.labels.push_back({{slot.center().x, panel.bottom() + 10},
-                              fmt::format("{}{}", pitch >= 48 ? "rank " : "", bar * perBar),
-                              Ink::Muted,
-                              Align::Center});
+    const RankBars bars(ranks_, panel);
+    std::vector<std::pair<Ink, double>> stack(balance_.parts.size());
+    for (int bar = 0; bar < bars.count(); ++bar) {
+      const int rank = ranks_[bars.largestOf(bar, [&](std::size_t at) { return total(ranks_[at], order); })];
+      for (std::size_t part = 0; part < stack.size(); ++part)
+        stack[part] = {partInk(part), amount(balance_.parts[part].ranks.at(rank), order)};
+      bars.addStack(scene, bar, range, stack);
+      scene.hits.push_back(
+          {bars.slotOf(bar),
+           [this, rank, order, among = bars.ranksPerBar()] { return tooltip(rank, order, among); },
+           [rank] { return Pick{{.ranks = {rank}}, "timeline"}; }});
     }
-  }
-
-  void drawBar(Scene& scene, const Box& slot, Range range, int rank, Order order) const {
-    const Scale scale = upwards(slot, range);
-    const float width = slot.width < 4 ? slot.width : std::min(std::floor(slot.width * 0.78F), 64.0F);
-    const float x = slot.x + std::floor((slot.width - width) / 2);
-    double below = 0;
-    for (std::size_t part = 0; part < balance_.parts.size(); ++part) {
-      const float bottom = std::round(scale(below));
-      below += amount(balance_.parts[part].ranks.at(rank), order);
-      const float top = std::round(scale(below));
-      if (top < bottom) scene.shapes.push_back({{x, top, width, bottom - top}, partInk(part)});
-    }
-    scene.hits.push_back({slot, [this, rank, order] { return tooltip(rank, order); }});
+    bars.addAxis(scene);
+    bars.addSelection(scene, selection);
   }
 
   RunBalance balance_;
-  StepRange steps_;
+  SampledSteps steps_;
   LoadMeasure measure_;
+  std::vector<int> ranks_;
   std::vector<LegendEntry> legend_;
   double highest_ = 1;
 };
 
 }  // namespace
 
-ChartPtr balanceChart(RunBalance balance, StepRange steps, LoadMeasure measure) {
+ChartPtr balanceChart(const RunReader& run, const Selection& selection, LoadMeasure measure) {
+  SampledSteps steps = stepsForLoads(run, selection.steps.value_or(StepRange{}));
+  RunBalance balance = balanceOf(run, steps);
+  return balanceChart(std::move(balance), std::move(steps), selection, measure);
+}
+
+ChartPtr balanceChart(RunBalance balance, SampledSteps steps, const Selection& selection,
+                      LoadMeasure measure) {
   if (balance.steps == 0 || balance.parts.empty() || balance.parts.front().ranks.empty())
-    return emptyChart(
-        "No loads to show",
-        "Move the timeline onto a finished step of a Weft job to see each rank's share of its samples.");
-  return std::make_shared<BalanceChart>(std::move(balance), steps, measure);
+    return emptyChart("No loads to show",
+                      "Select a finished step of a Weft job to see each rank's share of its samples.");
+  return std::make_shared<BalanceChart>(std::move(balance), std::move(steps), selection, measure);
 }
 
 }  // namespace weft

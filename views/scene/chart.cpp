@@ -15,6 +15,7 @@ public:
       : heading_(std::move(heading)), advice_(std::move(advice)) {}
   Scene draw(const Viewport& viewport) const override;
   float naturalHeight(float /*width*/) const override { return 90; }
+  bool empty() const override { return true; }
 
 private:
   std::string heading_, advice_;

@@ -40,6 +40,8 @@ public:
   /// The height at which nothing needs scrolling.
   virtual float naturalHeight(float width) const = 0;
 
+  /// Whether it only says that there is nothing to show.
+  virtual bool empty() const { return false; }
   /// The largest Viewport::rowZoom that makes a difference.
   virtual float rowZoomLimit(Size /*size*/) const { return 1; }
 

@@ -6,26 +6,35 @@
 #include <array>
 #include <cmath>
 
-#include "views/scene/axes.h"
+#include "views/scene/chart_parts.h"
 #include "views/scene/figures.h"
+#include "views/scene/marks.h"
 
 namespace weft {
 namespace {
 
 constexpr std::size_t kMostAncestors = 7, kMostLegendEntries = 4;
+constexpr float kGutter = 62, kHeading = 28;
 
-struct Panel {
-  const char* heading;
+std::string plainText(double value) { return fmt::format("{:.4g}", value); }
+
+struct CurveKind {
+  const char* name;
   std::vector<double> Curves::* values;
-  bool fromZero;
+  bool fromZero, ofTraining;
   std::string (*text)(double);
+  std::string (*tickText)(double);
 };
-using Panels = std::array<Panel, 2>;
-constexpr Panels kTrainingPanels{
-    {{"Loss", &Curves::loss, false, [](double value) { return fmt::format("{:.5g}", value); }},
-     {"Tokens/s", &Curves::tokensPerS, true, countText}}};
-constexpr Panels kTracePanels{
-    {{"Step time", &Curves::stepNs, true, durationText}, {"Idle", &Curves::idleFraction, true, percentText}}};
+constexpr std::array<CurveKind, kCurveCount> kKinds{
+    {{"Loss", &Curves::loss, false, true, numberText,
+      [](double value) { return fmt::format("{:.5g}", value); }},
+     {"Gradient norm", &Curves::gradNorm, false, true, numberText, plainText},
+     {"Learning rate", &Curves::learningRate, true, true, plainText, plainText},
+     {"Tokens/s", &Curves::tokensPerS, true, true, countText, countText},
+     {"Step time", &Curves::stepNs, true, false, durationText, durationText},
+     {"Idle", &Curves::idleFraction, true, false, percentText, percentText}}};
+
+const CurveKind& kindOf(Curve curve) { return kKinds.at(static_cast<std::size_t>(curve)); }
 
 /// A trace has neither.
 bool hasLossOrTokens(const RunCurves& run) {
@@ -42,36 +51,35 @@ std::pair<std::size_t, std::size_t> indicesIn(const Curves& curves, Range window
           std::ranges::upper_bound(curves.steps, window.high, {}, asDouble) - curves.steps.begin()};
 }
 
-/// Keeps at most the two extremes of each pixel column, so that a spike in a million steps stays visible.
-void extend(std::vector<Point>& points, Point next) {
-  const std::size_t count = points.size();
-  if (count < 2 || std::floor(points[count - 2].x) != std::floor(next.x)) {
-    points.push_back(next);
-    return;
+/// An exponential moving average that is not biased towards 0 at its start. Gaps stay gaps.
+std::vector<double> smoothed(std::vector<double> values, double past) {
+  double sum = 0, weight = 0;
+  for (double& value : values) {
+    if (!std::isfinite(value)) continue;
+    sum = past * sum + value;
+    weight = past * weight + 1;
+    value = sum / weight;
   }
-  Point &first = points[count - 2], &second = points[count - 1];
-  const auto [high, low] = std::minmax({first.y, second.y});
-  if (next.y < high) first.y = low;
-  if (next.y > low) first.y = high;
-  if (next.y < high || next.y > low) second = next;
+  return values;
 }
 
-std::string tooltipOf(const RunCurves& run, std::size_t index) {
-  const Curves& curves = run.curves;
-  if (!std::isfinite(curves.loss[index]) && !(curves.tokensPerS[index] > 0))
-    return fmt::format("Step {}\n{}, {} idle\n{}", curves.steps[index], durationText(curves.stepNs[index]),
-                       percentText(curves.idleFraction[index]), run.title);
-  return fmt::format("Step {}\nloss {}, gradient norm {}\n{} tokens/s\n{}, {} idle\n{}", curves.steps[index],
-                     numberText(curves.loss[index]), numberText(curves.gradNorm[index]),
-                     countText(curves.tokensPerS[index]), durationText(curves.stepNs[index]),
-                     percentText(curves.idleFraction[index]), run.title);
-}
+/// One curve of all runs. Its values are by run, as drawn: logarithms on a log scale.
+struct Panel {
+  const CurveKind* kind = nullptr;
+  bool logScale = false;
+  std::vector<std::vector<double>> values, smooth;
+
+  float weight() const { return kind == &kindOf(Curve::Loss) ? 1.7F : 1; }
+};
 
 class CurvesChart final : public Chart {
 public:
-  explicit CurvesChart(std::vector<RunCurves> runs)
-      : runs_(std::move(runs)),
-        panels_(std::ranges::any_of(runs_, hasLossOrTokens) ? kTrainingPanels : kTracePanels) {
+  CurvesChart(std::vector<RunCurves> runs, const CurveOptions& options)
+      : runs_(std::move(runs)), trains_(std::ranges::any_of(runs_, hasLossOrTokens)) {
+    for (const Curve curve : options.shown)
+      if (trains_ || !kindOf(curve).ofTraining) addPanel(kindOf(curve), options);
+    if (panels_.empty())
+      for (const Curve curve : {Curve::StepTime, Curve::Idle}) addPanel(kindOf(curve), options);
     steps_ = {HUGE_VAL, -HUGE_VAL};
     for (std::size_t run = 0; run < runs_.size(); ++run) {
       const std::vector<std::int64_t>& steps = runs_[run].curves.steps;
@@ -85,69 +93,152 @@ public:
   }
 
   std::optional<Domain> domain() const override { return Domain{steps_, steps_, 4}; }
-  float naturalHeight(float /*width*/) const override { return 340; }
+  float naturalHeight(float /*width*/) const override { return std::max(340.0F, 40 + 105 * weights_); }
 
   Scene draw(const Viewport& viewport) const override {
-    constexpr float kGutter = 52, kHeading = 24;
     Scene scene{.size = viewport.size};
     const float bottom = scene.size.height - kAxisHeight - 4 - legendHeight(scene.size.width, legend_);
     scene.plot = {kGutter, kHeading, scene.size.width - kGutter - kMargin - 4,
                   std::max(bottom - kHeading, 40.0F)};
-    const Ticks ticks = roundTicks(viewport.window, scene.plot.width / 60, 1);
-    const float pitch = std::floor(scene.plot.bottom() / panels_.size());
+    const Range window = viewport.window;
+    const Ticks ticks = roundTicks(window, scene.plot.width / 80, 1);
+    const float heading =
+        std::min(kHeading, std::floor(scene.plot.bottom() / static_cast<float>(panels_.size()) * 0.7F));
+    const float room = scene.plot.bottom() - heading * static_cast<float>(panels_.size());
     float top = 0;
     for (const Panel& panel : panels_) {
-      addCaption(scene, top, panel.heading, top == 0 ? "by step" : "");
-      const Box plot{scene.plot.x, top + kHeading + 4, scene.plot.width, pitch - kHeading - 4};
-      const bool last = &panel == &panels_.back();
-      addBottomAxis(scene, plot, viewport.window, last ? ticks : Ticks{},
-                    [](double step) { return fmt::format("{:.0f}", step); });
-      drawPanel(scene, plot, viewport.window, panel);
-      top += pitch;
+      addCaption(scene, top, panel.kind->name, readout(*panel.kind, viewport.selection));
+      const Box plot{scene.plot.x, top + heading, scene.plot.width,
+                     std::floor(room * panel.weight() / weights_)};
+      addBottomAxis(scene, plot, window, ticks, [last = &panel == &panels_.back()](double step) {
+        return last ? fmt::format("{:.0f}", step) : "";
+      });
+      addStepBand(scene, viewport.selection, plot, window);
+      drawPanel(scene, plot, window, panel);
+      top = plot.bottom();
     }
-    for (const RunCurves& run : runs_) addHits(scene, viewport.window, run);
+    for (const RunCurves& run : runs_) addHits(scene, window, run);
     addLegend(scene, scene.plot.bottom() + kAxisHeight, legend_);
+    scene.ruler = {scene.plot.x, top, scene.plot.width, kAxisHeight};
+    scene.brush = [plot = scene.plot, window](const Box& dragged) {
+      return Selection{stepsUnder(dragged, plot, window)};
+    };
     return scene;
   }
 
 private:
+  void addPanel(const CurveKind& kind, const CurveOptions& options) {
+    Panel& panel = panels_.emplace_back(Panel{&kind, options.logScale && !kind.fromZero});
+    weights_ += panel.weight();
+    const auto scaled = [&panel](std::vector<double> values) {
+      if (panel.logScale)
+        for (double& value : values) value = std::log10(value);
+      return values;
+    };
+    for (const RunCurves& run : runs_) {
+      panel.values.push_back(scaled(run.curves.*kind.values));
+      if (options.smoothing > 0 && &kind != &kindOf(Curve::LearningRate))
+        panel.smooth.push_back(scaled(smoothed(run.curves.*kind.values, options.smoothing)));
+    }
+  }
+
+  /// The figure of the last run's selected steps, or else of its latest.
+  std::string readout(const CurveKind& kind, const Selection& selection) const {
+    const Curves& curves = runs_.back().curves;
+    if (curves.steps.empty()) return "";
+    const StepRange steps = selection.steps.value_or(StepRange{curves.steps.back(), curves.steps.back()});
+    const auto [first, end] =
+        indicesIn(curves, {static_cast<double>(steps.first), static_cast<double>(steps.last)});
+    if (first >= end) return "";
+    double sum = 0, count = 0;
+    for (std::size_t index = first; index < end; ++index) {
+      const double value = (curves.*kind.values)[index];
+      sum += std::isfinite(value) ? value : 0;
+      count += std::isfinite(value) ? 1 : 0;
+    }
+    return fmt::format("{}{} in {}", end - first > 1 ? "mean " : "",
+                       count > 0 ? kind.text(sum / count) : kNoFigure,
+                       stepsText({curves.steps[first], curves.steps[end - 1]}));
+  }
+
+  std::string tooltip(const RunCurves& run, std::size_t index) const {
+    std::string text = fmt::format("Step {}", run.curves.steps[index]);
+    for (const CurveKind& kind : kKinds) {
+      const double value = (run.curves.*kind.values)[index];
+      if (trains_ || !kind.ofTraining)
+        text += fmt::format("\n{}: {}", kind.name, std::isfinite(value) ? kind.text(value) : kNoFigure);
+    }
+    if (std::ranges::binary_search(run.checkpoints, run.curves.steps[index]))
+      text += "\nA checkpoint followed.";
+    return runs_.size() > 1 ? text + "\n" + run.title : text;
+  }
+
   Range rangeOf(const Panel& panel, Range window) const {
-    Range range{panel.fromZero ? 0 : HUGE_VAL, -HUGE_VAL};
-    for (const RunCurves& run : runs_)
-      for (auto [i, end] = indicesIn(run.curves, window); i < end; ++i)
-        if (const double value = (run.curves.*panel.values)[i]; std::isfinite(value))
-          range = {std::min(range.low, value), std::max(range.high, value)};
+    const bool fromZero = panel.kind->fromZero;
+    Range range{fromZero ? 0 : HUGE_VAL, -HUGE_VAL};
+    for (std::size_t run = 0; run < runs_.size(); ++run) {
+      for (auto [i, end] = indicesIn(runs_[run].curves, window); i < end; ++i) {
+        const double value = panel.values[run][i],
+                     smooth = panel.smooth.empty() ? value : panel.smooth[run][i];
+        if (std::isfinite(value) && std::isfinite(smooth))
+          range = {std::min({range.low, value, smooth}), std::max({range.high, value, smooth})};
+      }
+    }
     if (range.high < range.low) return {};
     const double slack = std::max({range.length() * 0.06, std::abs(range.high) * 1e-3, 1e-9});
-    return {panel.fromZero ? 0 : range.low - slack, range.high + slack};
+    return {fromZero ? 0 : range.low - slack, range.high + slack};
+  }
+
+  static void addValueAxis(Scene& scene, const Box& plot, Range range, const Panel& panel) {
+    const double count = std::max(plot.height / 26, 2.5F);
+    if (!panel.logScale)
+      return addLeftAxis(scene, plot, range, roundTicks(range, count), panel.kind->tickText);
+    Ticks ticks = roundTicks(range, count, 1);
+    if (ticks.values.size() < 2) {
+      ticks = roundTicks({std::pow(10, range.low), std::pow(10, range.high)}, count / 1.5);
+      for (double& value : ticks.values) value = std::log10(value);
+    }
+    addLeftAxis(scene, plot, range, ticks,
+                [&panel](double power) { return panel.kind->tickText(std::pow(10, power)); });
   }
 
   void drawPanel(Scene& scene, const Box& plot, Range window, const Panel& panel) const {
     const Range range = rangeOf(panel, window);
-    addLeftAxis(scene, plot, range, roundTicks(range, std::max(plot.height / 20, 2.5F)), panel.text);
+    addValueAxis(scene, plot, range, panel);
     const Scale xOf = across(plot, window), yOf = upwards(plot, range);
     for (std::size_t run = 0; run < runs_.size(); ++run) {
       const Curves& curves = runs_[run].curves;
-      Polyline line{.ink = runInk(run), .width = 1.6F};
+      const bool smooths = !panel.smooth.empty();
+      Polyline raw{{}, runInk(run), smooths ? 1 : 1.6F, smooths ? 0.35F : 1}, smooth{{}, runInk(run), 1.8F};
       float markedTo = -HUGE_VALF;
       for (auto [i, end] = indicesIn(curves, window); i < end; ++i) {
         const float x = xOf(static_cast<double>(curves.steps[i]));
-        const double value = (curves.*panel.values)[i];
-        if (std::isfinite(value)) {
-          extend(line.points, {x, yOf(value)});
-        } else if (x >= markedTo) {
+        if (const double value = panel.values[run][i]; std::isfinite(value)) {
+          extendLine(raw.points, {x, yOf(value)});
+          if (smooths && std::isfinite(panel.smooth[run][i]))
+            extendLine(smooth.points, {x, yOf(panel.smooth[run][i])});
+        } else if (x >= markedTo && !std::isfinite((curves.*panel.kind->values)[i])) {
           scene.shapes.push_back({{std::floor(x), plot.bottom() - 6, 2, 6}, Ink::Bad});
           markedTo = x + 1;
         }
       }
-      if (line.points.empty()) continue;
-      scene.shapes.push_back({{line.points.back().x - 2, line.points.back().y - 2, 4, 4}, line.ink});
-      scene.lines.push_back(std::move(line));
+      for (Polyline* line : {&raw, &smooth})
+        if (!line->points.empty()) scene.lines.push_back(std::move(*line));
+      if (const auto [first, end] = indicesIn(curves, window);
+          first < end && std::isfinite(panel.values[run][end - 1]))
+        addMarker(scene, scene.lines.back().points.back(), Marker::Dot, runInk(run), 3);
     }
   }
 
   void addHits(Scene& scene, Range window, const RunCurves& run) const {
     const Scale xOf = across(scene.plot, window);
+    float markedTo = -HUGE_VALF;
+    for (const std::int64_t step : run.checkpoints) {
+      const float x = xOf(static_cast<double>(step));
+      if (x < std::max(markedTo, scene.plot.x) || x > scene.plot.right()) continue;
+      addMarker(scene, {x, scene.plot.y}, Marker::TriangleDown, Ink::Good);
+      markedTo = x + 4;
+    }
     const float width = std::max(scene.plot.width / static_cast<float>(window.length()), 3.0F);
     float coveredTo = -HUGE_VALF;
     for (auto [index, end] = indicesIn(run.curves, window); index < end; ++index) {
@@ -156,7 +247,7 @@ private:
       if (x < coveredTo) continue;
       coveredTo = x + width / 2;
       scene.hits.push_back({Box{x - width / 2, scene.plot.y, width, scene.plot.height}.clippedTo(scene.plot),
-                            [&run, i = index] { return tooltipOf(run, i); },
+                            [this, &run, i = index] { return tooltip(run, i); },
                             [step, own = &run == &runs_.back()] {
                               return own ? Pick{{.steps = StepRange{step, step}}, "timeline"} : Pick{};
                             }});
@@ -164,15 +255,27 @@ private:
   }
 
   std::vector<RunCurves> runs_;
-  Panels panels_;
+  bool trains_;
+  std::vector<Panel> panels_;
+  float weights_ = 0;
   std::vector<LegendEntry> legend_;
   Range steps_;
 };
 
+RunCurves titled(const RunReader& run, Curves curves) {
+  RunCurves all{runTitle(run.info(), run.path().stem().string()), std::move(curves)};
+  for (const CheckpointRow& checkpoint : run.checkpoints())
+    all.checkpoints.push_back(checkpoint.nextStep - 1);
+  return all;
+}
+
 }  // namespace
 
-RunCurves titledCurvesOf(const RunReader& run) {
-  return {runTitle(run.info(), run.path().stem().string()), curvesOf(run)};
+const char* nameOf(Curve curve) { return kindOf(curve).name; }
+
+RunCurves titledCurvesOf(const RunReader& run, Curves known) {
+  addNewSteps(known, run);
+  return titled(run, std::move(known));
 }
 
 std::vector<RunCurves> ancestorCurvesOf(const RunReader& run) {
@@ -189,10 +292,16 @@ std::vector<RunCurves> ancestorCurvesOf(const RunReader& run) {
   return runs;
 }
 
-ChartPtr curvesChart(std::vector<RunCurves> runs) {
+ChartPtr curvesChart(std::vector<RunCurves> runs, const CurveOptions& options) {
   if (std::ranges::all_of(runs, [](const RunCurves& run) { return run.curves.steps.empty(); }))
     return emptyChart("No finished step", "Loss and throughput appear when the first step ends.");
-  return std::make_shared<CurvesChart>(std::move(runs));
+  return std::make_shared<CurvesChart>(std::move(runs), options);
+}
+
+ChartPtr curvesChart(const RunReader& run, const Selection& selection, const CurveOptions& options) {
+  std::vector<RunCurves> runs = selection.steps ? std::vector<RunCurves>() : ancestorCurvesOf(run);
+  runs.push_back(titled(run, curvesOf(run, selection.steps.value_or(StepRange{}))));
+  return curvesChart(std::move(runs), options);
 }
 
 }  // namespace weft

@@ -6,158 +6,279 @@
 #include <bit>
 #include <cmath>
 
-#include "views/scene/axes.h"
+#include "views/scene/chart_parts.h"
 #include "views/scene/figures.h"
+#include "views/scene/marks.h"
 #include "views/scene/text.h"
 
 namespace weft {
 namespace {
 
-constexpr float kSmallestCell = 3, kLargestCell = 110;
-constexpr int kMostCellsAcross = 64;
+constexpr float kLargestCell = 150;
+constexpr int kFewestDetailRanks = 8;
 
-/// Even the smallest transfer must differ from none.
-float opacityOf(double share) { return 0.15F + 0.85F * static_cast<float>(share); }
+int ranksPerBlock(std::size_t ranks) {
+  return static_cast<int>(std::bit_ceil((ranks + kMostCellsAcross - 1) / kMostCellsAcross));
+}
+
+template <typename Visit>
+void forEachLink(const PlacedTraffic& placed, const TrafficChoice& choice, const Visit& visit) {
+  for (const TrafficMatrix& matrix : placed.traffic.kinds) {
+    if (!choice.kind.empty() && matrix.kind != choice.kind) continue;
+    for (const TrafficCell& cell : matrix.cells)
+      if (choice.scope == LinkScope::All || cell.acrossNodes == (choice.scope == LinkScope::AcrossNodes))
+        visit(cell);
+  }
+}
+
+/// NaN where there is no figure.
+double valueOf(const LinkUse& use, TrafficMeasure measure) {
+  if (measure == TrafficMeasure::Bandwidth) return use.bytesPerS().value_or(NAN);
+  return measure == TrafficMeasure::Bytes ? use.bytes : use.exposedNs;
+}
+
+std::string valueText(double value, TrafficMeasure measure) {
+  if (std::isnan(value)) return kNoFigure;
+  if (measure == TrafficMeasure::Exposed) return durationText(value);
+  return bytesText(value) + (measure == TrafficMeasure::Bandwidth ? "/s" : "");
+}
+
+std::string nameOf(const TrafficChoice& choice) {
+  const std::string kind = choice.kind.empty() ? "all kinds" : shortName(choice.kind);
+  if (choice.scope == LinkScope::All) return kind;
+  return kind + (choice.scope == LinkScope::InsideNodes ? ", inside nodes" : ", across nodes");
+}
 
 class TrafficChart final : public Chart {
 public:
-  TrafficChart(TrafficMatrix matrix, const Traffic& traffic, StepRange steps)
-      : matrix_(std::move(matrix)),
-        ranks_(traffic.ranks),
-        stepCount_(static_cast<double>(traffic.steps)),
-        steps_(steps) {}
+  /// It shows the traffic among `ranks`.
+  TrafficChart(PlacedTrafficPtr placed, const TrafficChoice& choice, std::vector<int> ranks,
+               std::string heading)
+      : placed_(std::move(placed)),
+        measure_(choice.measure),
+        ranks_(std::move(ranks)),
+        perBlock_(ranksPerBlock(ranks_.size())),
+        across_((static_cast<int>(ranks_.size()) + perBlock_ - 1) / perBlock_),
+        heading_(std::move(heading)) {
+    forEachLink(*placed_, choice, [this](const TrafficCell& link) {
+      const int from = blockOf(link.srcRank), to = blockOf(link.dstRank);
+      if (from < 0 || to < 0) return;
+      Cell& cell = cells_[{from, to}];
+      cell.use += link.use;
+      cell.acrossBytes += link.acrossNodes ? link.use.bytes : 0;
+      bytes_ += link.use.bytes;
+    });
+    for (const auto& [blocks, cell] : cells_) largest_ = std::fmax(largest_, valueOf(cell.use, measure_));
+  }
 
-  float naturalHeight(float /*width*/) const override { return 310; }
+  bool hasLinks() const { return !cells_.empty(); }
+  /// A rank of the largest cell's row, and one of its column.
+  std::pair<int, int> largestCell() const {
+    const auto found = std::ranges::max_element(
+        cells_, {}, [this](const auto& cell) { return std::fmax(valueOf(cell.second.use, measure_), 0.0); });
+    return {ranksOf(found->first.first).front(), ranksOf(found->first.second).front()};
+  }
+
+  float naturalHeight(float width) const override {
+    return std::min({width - 70, 448.0F, 90 * static_cast<float>(across_)}) + 72;
+  }
 
   Scene draw(const Viewport& viewport) const override {
-    constexpr float kGutter = 62, kKeyWidth = 84;
+    constexpr float kGutter = 66, kKeyHeight = 26;
     Scene scene{.size = viewport.size};
-    const float top =
-        addCaption(scene, 0, matrix_.kind,
-                   fmt::format("{} a step, {}", bytesText(perStep(matrix_.totalBytes)), stepsText(steps_))) +
-        18;
-    const float tall = std::max(scene.size.height - top - kMargin, 8.0F);
-    const float wide = std::max(scene.size.width - kGutter - kKeyWidth, 8.0F);
-    const int fitting =
-        std::clamp(static_cast<int>(std::min(tall, wide) / kSmallestCell), 1, kMostCellsAcross);
-    const auto perCell =
-        static_cast<int>(std::bit_ceil(static_cast<unsigned>((ranks_ + fitting - 1) / fitting)));
-    const int cells = (ranks_ + perCell - 1) / perCell;
-    // Cells may be up to twice as wide as they are tall, which leaves room for their figures.
-    const float cellHeight =
-        std::min(std::floor(std::min(tall, wide) / static_cast<float>(cells)), kLargestCell);
-    const Size cell{std::min({std::floor(wide / static_cast<float>(cells)), 2 * cellHeight, kLargestCell}),
-                    cellHeight};
-    const Box grid{kGutter, top, cell.width * static_cast<float>(cells),
-                   cell.height * static_cast<float>(cells)};
-
-    scene.shapes.push_back({grid, Ink::Panel});
-    addRankLabels(scene, grid, cell, perCell);
-    const double largest = addCells(scene, grid, cell, perCell);
-    addKey(scene, {grid.right() + 10, grid.y, 10, std::min(grid.height, 120.0F)}, largest);
+    const float top = addCaption(scene, 0, heading_,
+                                 bytesText(bytes_) + " a step, " + sampledText(placed_->traffic.steps)) +
+                      20;
+    const float wide = std::max(scene.size.width - kGutter - kMargin, 8.0F);
+    const float side = std::min(wide, std::max(scene.size.height - top - kKeyHeight, 8.0F));
+    const auto cells = static_cast<float>(across_);
+    const auto even = [cells](float length) {
+      return length < 3 * cells ? length : std::floor(length / cells) * cells;
+    };
+    const float height = even(std::min(side, kLargestCell * cells));
+    // Cells may be wider than they are tall, which leaves room for their figures.
+    scene.plot = {kGutter, top, even(std::min({wide, 1.6F * height, kLargestCell * cells})), height};
+    scene.shapes.push_back({scene.plot, Ink::Panel});
+    addCells(scene);
+    addNodes(scene);
+    addSelection(scene, viewport.selection);
+    addRankLabels(scene);
+    if (scene.size.width >= 300)
+      addHeatKey(scene, {kGutter, scene.plot.bottom() + 6}, "0", valueText(largest_, measure_));
+    scene.brushesRows = true;
+    scene.brush = [this, plot = scene.plot](const Box& dragged) { return selectionIn(plot, dragged); };
     return scene;
   }
 
 private:
-  double perStep(std::int64_t bytes) const { return static_cast<double>(bytes) / stepCount_; }
+  struct Cell {
+    LinkUse use;
+    double acrossBytes = 0;
+  };
 
-  std::string ranksText(int block, int perCell) const {
-    const int first = block * perCell, last = std::min(first + perCell, ranks_) - 1;
-    return first == last ? fmt::format("rank {}", first) : fmt::format("ranks {}–{}", first, last);
+  int blockOf(int rank) const {
+    const auto found = std::ranges::lower_bound(ranks_, rank);
+    return found != ranks_.end() && *found == rank ? static_cast<int>(found - ranks_.begin()) / perBlock_
+                                                   : -1;
   }
 
-  void addRankLabels(Scene& scene, const Box& grid, Size cell, int perCell) const {
-    const auto every = [](float needed, float has) {
-      return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::ceil(needed / has))));
+  std::vector<int> ranksOf(int block) const {
+    return {ranks_.begin() + block * perBlock_,
+            ranks_.begin() + std::min<std::ptrdiff_t>((block + 1) * perBlock_, std::ssize(ranks_))};
+  }
+
+  /// From the cell at `from` and `to`, `count` cells each way.
+  Box boxOf(const Box& plot, int from, int to, int count = 1) const {
+    const auto edge = [this](float start, float length, int index) {
+      return std::round(start + length * static_cast<float>(index) / static_cast<float>(across_));
     };
-    for (int block = 0; block * perCell < ranks_; ++block) {
-      const float middle = static_cast<float>(block) + 0.5F;
-      if (block % every(14, cell.height) == 0)
-        scene.labels.push_back({{grid.x - 5, grid.y + cell.height * middle},
-                                fmt::format("from {}", block * perCell),
-                                Ink::Muted,
-                                Align::Right});
-      if (block % every(ranks_ > 10 ? 44 : 28, cell.width) == 0)
-        scene.labels.push_back({{grid.x + cell.width * middle, grid.y - 9},
-                                fmt::format("to {}", block * perCell),
-                                Ink::Muted,
-                                Align::Center});
-    }
+    const float x = edge(plot.x, plot.width, to), y = edge(plot.y, plot.height, from);
+    return {x, y, edge(plot.x, plot.width, to + count) - x, edge(plot.y, plot.height, from + count) - y};
   }
 
-  /// Returns the largest cell's bytes a step.
-  double addCells(Scene& scene, const Box& grid, Size cell, int perCell) const {
-    std::map<std::pair<int, int>, std::int64_t> blocks;
-    std::int64_t largest = 1;
-    for (const TrafficCell& pair : matrix_.cells)
-      if (std::min(pair.srcRank, pair.dstRank) >= 0 && std::max(pair.srcRank, pair.dstRank) < ranks_)
-        largest = std::max(largest, blocks[{pair.srcRank / perCell, pair.dstRank / perCell}] += pair.bytes);
-    const float gap = cell.height >= 8 ? 1 : 0;
-    for (const auto& block : blocks) {
-      const auto [from, to] = block.first;
-      const double share = static_cast<double>(block.second) / static_cast<double>(largest);
-      const double bytes = perStep(block.second);
-      const Box box{grid.x + cell.width * static_cast<float>(to),
-                    grid.y + cell.height * static_cast<float>(from), cell.width - gap, cell.height - gap};
-      scene.shapes.push_back({box, Ink::Blue, Fill::Solid, opacityOf(share)});
-      if (box.height > kFontPixels && textWidth(bytesText(bytes)) + 4 <= box.width)
-        scene.labels.push_back(
-            {box.center(), bytesText(bytes), share > 0.65 ? Ink::White : Ink::Text, Align::Center});
-      scene.hits.push_back({box, [this, pair = block.first, perCell, bytes] {
-                              return fmt::format("{} → {}\n{} a step\n{} of this kind",
-                                                 ranksText(pair.first, perCell),
-                                                 ranksText(pair.second, perCell), bytesText(bytes),
-                                                 percentText(bytes / perStep(matrix_.totalBytes)));
+  std::string tooltip(std::pair<int, int> blocks, const Cell& cell) const {
+    std::string text = fmt::format("{} → {}\n{} a step, {} of those shown\nbandwidth {}\n{} exposed",
+                                   ranksText(ranksOf(blocks.first)), ranksText(ranksOf(blocks.second)),
+                                   bytesText(cell.use.bytes), percentText(cell.use.bytes / bytes_),
+                                   bandwidthText(cell.use), durationText(cell.use.exposedNs));
+    if (placed_->places.nodeCount < 2) return text;
+    if (cell.acrossBytes == 0) return text + "\ninside nodes";
+    const double share = cell.acrossBytes / cell.use.bytes;
+    return text + (share < 1 ? "\n" + percentText(share) + " across nodes" : "\nacross nodes");
+  }
+
+  void addCells(Scene& scene) const {
+    const float gap = scene.plot.height >= 9 * static_cast<float>(across_) ? 1 : 0;
+    for (const auto& entry : cells_) {
+      const Box box = boxOf(scene.plot, entry.first.first, entry.first.second);
+      if (box.empty()) continue;
+      const double value = valueOf(entry.second.use, measure_);
+      // The faintest heat is too like the empty matrix.
+      const double heat = std::lerp(1.0 / kHeatLevels, 1.0, largest_ > 0 ? value / largest_ : 0);
+      scene.shapes.push_back(
+          {{box.x, box.y, box.width - gap, box.height - gap}, std::isnan(value) ? Ink::Grey : heatInk(heat)});
+      if (box.height > kFontPixels && box.width > 40)
+        addLabelOn(scene, scene.shapes.back(), valueText(value, measure_));
+      scene.hits.push_back({box, [this, &entry] { return tooltip(entry.first, entry.second); },
+                            [this, &entry] {
+                              const Selection from{.ranks = ranksOf(entry.first.first)};
+                              return Pick{entry.first.first == entry.first.second
+                                              ? from
+                                              : from.extendedBy({.ranks = ranksOf(entry.first.second)}),
+                                          "timeline"};
                             }});
     }
-    return perStep(largest);
   }
 
-  static void addKey(Scene& scene, const Box& key, double largest) {
-    constexpr int kShades = 8;
-    const float height = std::floor(key.height / kShades);
-    for (int shade = 0; shade < kShades; ++shade)
-      scene.shapes.push_back({{key.x, key.y + height * static_cast<float>(shade), key.width, height},
-                              Ink::Blue,
-                              Fill::Solid,
-                              opacityOf(1 - shade / (kShades - 1.0))});
-    scene.labels.push_back({{key.right() + 4, key.y + 6}, bytesText(largest), Ink::Muted});
-    scene.labels.push_back({{key.right() + 4, key.y + height * kShades - 6}, "> 0", Ink::Muted});
+  /// Frames each node's own traffic, on the diagonal.
+  void addNodes(Scene& scene) const {
+    const std::vector<int>& nodes = placed_->places.nodes;
+    if (placed_->places.nodeCount < 2) return;
+    const auto nodeOf = [&](int block) {
+      const int rank = ranks_[static_cast<std::size_t>(block) * perBlock_];
+      return rank < std::ssize(nodes) ? nodes[rank] : -1;
+    };
+    for (int first = 0, end = 1; first < across_; first = end++) {
+      while (end < across_ && nodeOf(end) == nodeOf(first)) ++end;
+      const Box box = boxOf(scene.plot, first, first, end - first);
+      if (box.height >= 10 && nodeOf(first) >= 0) scene.shapes.push_back({box, Ink::Muted, Fill::Outline});
+    }
   }
 
-  TrafficMatrix matrix_;
-  int ranks_;
-  double stepCount_;
-  StepRange steps_;
+  /// Marks the rows and columns of the selected ranks, at the matrix's edges and with a tint.
+  void addSelection(Scene& scene, const Selection& selection) const {
+    const auto included = [&selection](int rank) { return selection.includesRank(rank); };
+    if (std::ranges::all_of(ranks_, included)) return;
+    const Box& plot = scene.plot;
+    for (int block = 0; block < across_; ++block) {
+      if (std::ranges::none_of(ranksOf(block), included)) continue;
+      const Box box = boxOf(plot, block, block);
+      scene.shapes.push_back({{plot.x, box.y, plot.width, box.height}, Ink::Accent, Fill::Solid, 0.08F});
+      scene.shapes.push_back({{box.x, plot.y, box.width, plot.height}, Ink::Accent, Fill::Solid, 0.08F});
+      scene.shapes.push_back({{plot.x - 4, box.y, 3, box.height}, Ink::Accent});
+      scene.shapes.push_back({{box.x, plot.y - 4, box.width, 3}, Ink::Accent});
+    }
+  }
+
+  void addRankLabels(Scene& scene) const {
+    const auto every = [this](float needed, float length) {
+      return static_cast<int>(
+          std::bit_ceil(static_cast<unsigned>(std::ceil(needed * static_cast<float>(across_) / length))));
+    };
+    const int rows = every(17, scene.plot.height);
+    const int columns = every(textWidth(fmt::format("to {}", ranks_.back())) + 8, scene.plot.width);
+    for (int block = 0; block < across_; ++block) {
+      const int rank = ranks_[static_cast<std::size_t>(block) * perBlock_];
+      const Point middle = boxOf(scene.plot, block, block).center();
+      if (block % rows == 0)
+        scene.labels.push_back(
+            {{scene.plot.x - 7, middle.y}, fmt::format("from {}", rank), Ink::Muted, Align::Right});
+      if (block % columns == 0)
+        scene.labels.push_back(
+            {{middle.x, scene.plot.y - 12}, fmt::format("to {}", rank), Ink::Muted, Align::Center});
+    }
+  }
+
+  Selection selectionIn(const Box& plot, const Box& dragged) const {
+    Selection chosen;
+    for (int block = 0; block < across_; ++block) {
+      const Box box = boxOf(plot, block, block);
+      if ((box.right() > dragged.x && box.x < dragged.right()) ||
+          (box.bottom() > dragged.y && box.y < dragged.bottom()))
+        std::ranges::copy(ranksOf(block), std::back_inserter(chosen.ranks));
+    }
+    return chosen;
+  }
+
+  PlacedTrafficPtr placed_;
+  TrafficMeasure measure_;
+  std::vector<int> ranks_;
+  int perBlock_, across_;
+  std::string heading_;
+  std::map<std::pair<int, int>, Cell> cells_;
+  double bytes_ = 0, largest_ = 0;
 };
+
+ChartPtr noLinksChart(const PlacedTraffic& placed, const TrafficChoice& choice) {
+  if (ChartPtr none = noTrafficChart(placed)) return none;
+  return emptyChart("No traffic of " + nameOf(choice), "No bytes of it were recorded in " +
+                                                           sampledText(placed.traffic.steps) +
+                                                           ". Choose another kind, or other links.");
+}
 
 }  // namespace
 
-std::vector<std::string> trafficKinds(const Traffic& traffic) {
-  std::vector<const TrafficMatrix*> order;
-  order.reserve(traffic.kinds.size());
-  for (const TrafficMatrix& matrix : traffic.kinds) order.push_back(&matrix);
-  std::ranges::stable_sort(order, {}, [](const TrafficMatrix* matrix) {
-    return std::pair(matrix->kind != "reshard", -matrix->totalBytes);
-  });
-  std::vector<std::string> kinds;
-  kinds.reserve(order.size() + 1);
-  for (const TrafficMatrix* matrix : order) kinds.push_back(matrix->kind);
-  if (kinds.size() > 1) kinds.emplace_back("all");
-  return kinds;
+ChartPtr trafficChart(const RunReader& run, const Selection& selection, const TrafficChoice& choice) {
+  return trafficChart(placedTrafficOf(run, selection), choice);
 }
 
-ChartPtr trafficChart(const Traffic& traffic, const std::string& kind, StepRange steps) {
-  if (traffic.steps == 0)
-    return emptyChart("No traffic to show",
-                      "Move the timeline onto a finished step to see what its ranks sent.");
-  if (traffic.all.totalBytes <= 0)
-    return emptyChart("No traffic", "No transfer between ranks was recorded in " + stepsText(steps) + ".");
-  const auto found = std::ranges::find(traffic.kinds, kind, &TrafficMatrix::kind);
-  if (kind != "all" && (found == traffic.kinds.end() || found->totalBytes <= 0))
-    return emptyChart("No " + kind + " traffic",
-                      "There was none in " + stepsText(steps) + ". Choose another kind.");
-  return std::make_shared<TrafficChart>(kind == "all" ? traffic.all : *found, traffic, steps);
+ChartPtr trafficChart(const PlacedTrafficPtr& placed, const TrafficChoice& choice) {
+  const int perBlock = ranksPerBlock(placed->ranks.size());
+  const auto chart = std::make_shared<TrafficChart>(
+      placed, choice, placed->ranks,
+      nameOf(choice) + (perBlock > 1 ? fmt::format(", by {} ranks", perBlock) : ""));
+  return chart->hasLinks() ? chart : noLinksChart(*placed, choice);
+}
+
+ChartPtr trafficDetailChart(const PlacedTrafficPtr& placed, const Selection& selection,
+                            const TrafficChoice& choice) {
+  const std::vector<int>& all = placed->ranks;
+  std::pair<int, int> ends;
+  if (!selection.ranks.empty())
+    ends = {selection.ranks.front(), selection.ranks.back()};
+  else if (const TrafficChart whole(placed, choice, all, ""); whole.hasLinks())
+    ends = whole.largestCell();
+  const int perBlock = std::max(ranksPerBlock(all.size()), kFewestDetailRanks);
+  const auto blockOf = [&](int rank) {
+    return (std::ranges::lower_bound(all, rank) - all.begin()) / perBlock;
+  };
+  std::vector<int> ranks;
+  for (const int rank : all)
+    if (blockOf(rank) == blockOf(ends.first) || blockOf(rank) == blockOf(ends.second)) ranks.push_back(rank);
+  const auto chart = std::make_shared<TrafficChart>(placed, choice, ranks, ranksText(ranks));
+  if (chart->hasLinks()) return chart;
+  return emptyChart("Nothing among " + ranksText(ranks),
+                    "Click a cell of the whole matrix to see its ranks here.");
 }
 
 }  // namespace weft

@@ -200,10 +200,10 @@ private slots:
 
   void sumsTrafficAndDrawsCurves() {
     const RunReader run = runOf({.steps = 4});
-    const Traffic traffic = trafficOf(run, {1, 2});
-    QVERIFY(traffic.steps == 2 && traffic.kinds.size() == 2 && traffic.kinds[0].kind == "pipeline");
-    QCOMPARE(traffic.kinds[0].cells.at(0).bytes, 2 * 8 * (4 << 20));
-    QCOMPARE(traffic.all.totalBytes, traffic.kinds[0].totalBytes + traffic.kinds[1].totalBytes);
+    const RunTraffic traffic = trafficOf(run, {1, 2}, {0, 1});
+    QVERIFY(traffic.steps.steps.size() == 2 && traffic.kinds.at(0).kind == "pipeline");
+    QCOMPARE(traffic.kinds[0].cells.at(0).use.bytes, 8 * (4 << 20));
+    QCOMPARE(traffic.kinds[0].acrossNodes.bytes, traffic.kinds[0].total.bytes);
     const Curves curves = curvesOf(run, {2, 3});
     QCOMPARE(curves.loss.at(1), run.steps().at(3).loss);
     QCOMPARE(curves.idleFraction.at(0), breakdownOf(run, {2, 2}).idleFraction());

@@ -2,19 +2,28 @@
 #include <cmath>
 
 #include "tests/support/programs.h"
+#include "tests/synthetic/scratch.h"
+#include "tests/views/sampled_run.h"
 #include "tests/views/scene_reading.h"
 #include "views/scene/axes.h"
 #include "views/scene/balance_chart.h"
 #include "views/scene/breakdown_chart.h"
+#include "views/scene/burden_chart.h"
 #include "views/scene/chart_view.h"
 #include "views/scene/comparison_chart.h"
 #include "views/scene/curves_chart.h"
+#include "views/scene/lengths_chart.h"
+#include "views/scene/memory_chart.h"
+#include "views/scene/pipeline_chart.h"
 #include "views/scene/text.h"
 #include "views/scene/traffic_chart.h"
+#include "views/scene/traffic_table.h"
 
 using namespace weft;
 
 namespace {
+
+const SampledSteps kOneStep{{3}, {3, 3}};
 
 Breakdown breakdownOfRanks(int ranks, double forwardNs, double fillNs) {
   TimeSplit split{.workNs = {{"forward", forwardNs}}};
@@ -30,10 +39,11 @@ RunBalance balanceOfRanks(int ranks) {
   return balance;
 }
 
-Traffic trafficOfRanks(int ranks) {
-  const TrafficMatrix reshard{"reshard", {{0, ranks - 1, 4096}, {ranks - 1, 0, 1024}}, 5120, 4096};
-  const TrafficMatrix pipeline{"pipeline", {{0, 1, 1 << 20}}, 1 << 20, 1 << 20};
-  return {.ranks = ranks, .steps = 2, .kinds = {pipeline, reshard}, .all = pipeline};
+PlacedTrafficPtr trafficOfRanks(int ranks) {
+  const TrafficMatrix reshard{"reshard", {{0, ranks - 1, false, {2048}}, {ranks - 1, 0, false, {512}}}};
+  const TrafficMatrix pipeline{"pipeline", {{0, 1, false, {1 << 20}}}};
+  return std::make_shared<PlacedTraffic>(
+      PlacedTraffic{{kOneStep, {pipeline, reshard}}, {}, ranksFrom(0, ranks)});
 }
 
 RunCurves flatCurves(std::size_t steps) {
@@ -118,7 +128,7 @@ private slots:
   }
 
   void balanceHasOneScaleForBeforeAndAfter() {
-    const ChartPtr chart = balanceChart(balanceOfRanks(2), {3, 3});
+    const ChartPtr chart = balanceChart(balanceOfRanks(2), kOneStep);
     const Scene scene = chart->drawAtWidth(600);
     const Box before = hitsSaying(scene, "Rank 1, before").at(0).box,
               after = hitsSaying(scene, "Rank 1, after").at(0).box;
@@ -130,19 +140,17 @@ private slots:
   }
 
   void theBusiestOfManyRanksIsNeverHidden() {
-    const ChartPtr chart = balanceChart(balanceOfRanks(1024), {3, 3});
+    const ChartPtr chart = balanceChart(balanceOfRanks(1024), kOneStep);
     QCOMPARE(hitsSaying(chart->drawAtWidth(400), "Rank 1023, before").size(), 1U);
   }
 
   void trafficRunsFromRowToColumn() {
-    const Traffic traffic = trafficOfRanks(4);
-    QCOMPARE(trafficKinds(traffic), (std::vector<std::string>{"reshard", "pipeline", "all"}));
-    const ChartPtr chart = trafficChart(traffic, "reshard", {0, 1});
+    const ChartPtr chart = trafficChart(trafficOfRanks(4), {"reshard"});
     const Scene scene = chart->drawAtWidth(500);
-    const Box large = hitsSaying(scene, "rank 0 → rank 3\n2.00 KiB a step\n80.0%").at(0).box;
+    const Box large = hitsSaying(scene, "rank 0 → rank 3\n2.00 KiB a step, 80.0%").at(0).box;
     const Box small = hitsSaying(scene, "rank 3 → rank 0\n512 B").at(0).box;
     QVERIFY(large.x > small.x && large.y < small.y);
-    QVERIFY(shapeAt(scene, large.center()).opacity > shapeAt(scene, small.center()).opacity);
+    QVERIFY(shapeAt(scene, large.center()).ink > shapeAt(scene, small.center()).ink);
   }
 
   void aSpikeSurvivesInALongCurve() {
@@ -169,8 +177,8 @@ private slots:
   void chartsStayInsideAnyCanvas() {
     for (const int ranks : {2, 7, 128, 1024})
       for (const ChartPtr& chart :
-           {breakdownChart(breakdownOfRanks(ranks, 3e6, 1e6)), balanceChart(balanceOfRanks(ranks), {0, 1}),
-            trafficChart(trafficOfRanks(ranks), "reshard", {0, 1}), curvesChart({flatCurves(1)}),
+           {breakdownChart(breakdownOfRanks(ranks, 3e6, 1e6)), balanceChart(balanceOfRanks(ranks), kOneStep),
+            trafficChart(trafficOfRanks(ranks), {"reshard"}), curvesChart({flatCurves(1)}),
             curvesChart({flatCurves(ranks), flatCurves(0)})})
         for (const Size size : {Size{220, 120}, Size{333, 777}, Size{2500, 200}}) {
           const Scene scene = chart->draw({size, chart->domain().value_or(Domain{}).whole});
@@ -181,10 +189,54 @@ private slots:
         }
   }
 
+  void chartsOfRunsStayInsideAnyCanvas() {
+    const Scratch folder;
+    for (const int dp : {1, 36}) {
+      const std::filesystem::path file = folder / std::to_string(dp);
+      writeSampledRun(file, {.dp = dp, .microbatches = 4, .steps = 3});
+      const RunReader run(file);
+      for (const Selection& chosen :
+           {Selection{}, Selection{StepRange{1, 1}, {1}, {}, 2}, Selection{StepRange{7, 9}, {5000}}})
+        for (const ChartPtr& chart :
+             {pipelineChart(run, chosen), burdenChart(run, chosen), lengthsChart(run, chosen),
+              trafficTable(run, chosen), trafficChart(run, chosen), memoryChart(run, chosen),
+              memoryHistoryChart(run, chosen),
+              curvesChart(run, chosen, {.smoothing = 0.9, .logScale = true})})
+          for (const Size size : {Size{1, 1}, Size{420, 300}, Size{333, 777}, Size{2500, 200}}) {
+            const Scene scene = chart->draw({size, chart->domain().value_or(Domain{}).whole, 0, 1, chosen});
+            for (const Shape& shape : scene.shapes) {
+              QVERIFY(std::isfinite(shape.box.right() + shape.box.bottom()));
+              QVERIFY2(size.width == 1 ||
+                           (shape.box.x >= 0 && shape.box.y >= 0 && shape.box.right() <= size.width &&
+                            (shape.box.bottom() <= size.height || scene.scrollRange > 0)),
+                       textOf(scene).c_str());
+            }
+          }
+    }
+  }
+
+  void aLongRunIsSampledAndSaysSo() {
+    const Scratch folder;
+    RunWriter writer(folder / "long.weft", {.ranks = 512});
+    for (std::int64_t step = 10; step < 5000; ++step) {
+      writer.addStep({step, step, step + 1});
+      writer.addLoad({.step = step, .rank = 7, .part = "llm", .cost = 1});
+    }
+    writer.finish(RunState::Finished);
+    const RunReader run(writer.path());
+    VERIFY_CONTAINS(textOf(balanceChart(run, {})->drawAtWidth(900)), "mean of 21 of steps 10–4999");
+    VERIFY_CONTAINS(textOf(balanceChart(run, {StepRange{20, 51}})->drawAtWidth(900)), "mean of steps 20–51");
+    const SampledSteps whole = stepsAround(run, {}), page = stepsAround(run, {StepRange{700, 700}});
+    QVERIFY(!whole.all && whole.steps.size() <= 66 && whole.steps.front() == 10 &&
+            whole.steps.back() == 4999);
+    QVERIFY(page.all && page.range == (StepRange{640, 703}));
+    QCOMPARE(stepsAround(run, {StepRange{641, 650}}).steps, page.steps);
+  }
+
   void emptyChartsSayWhatToDo() {
     VERIFY_CONTAINS(textOf(comparisonChart({})->drawAtWidth(600)), "Relaunch");
-    VERIFY_CONTAINS(textOf(balanceChart({}, {})->drawAtWidth(600)), "Move the timeline");
-    VERIFY_CONTAINS(textOf(trafficChart(trafficOfRanks(2), "expert", {0, 1})->drawAtWidth(600)),
+    VERIFY_CONTAINS(textOf(balanceChart(RunBalance{}, {})->drawAtWidth(600)), "Select a finished step");
+    VERIFY_CONTAINS(textOf(trafficChart(trafficOfRanks(2), {"expert"})->drawAtWidth(600)),
                     "Choose another kind");
   }
 
