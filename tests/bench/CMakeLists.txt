@@ -1,6 +1,6 @@
 # Each *_bench.cpp is a program in build/tests/bin, linked with whichever of these libraries this build has.
 set(libraries fmt::fmt)
-foreach(name synthetic random_jobs test_support session job plan data scene report)
+foreach(name synthetic random_jobs test_support session job plan data scene report imgui)
   if(TARGET weft_${name})
     list(APPEND libraries weft_${name})
   endif()
@@ -8,6 +8,9 @@ endforeach()
 find_package(SQLite3 REQUIRED)
 
 file(GLOB benchmarks CONFIGURE_DEPENDS *_bench.cpp)
+if(NOT TARGET weft_imgui)
+  list(FILTER benchmarks EXCLUDE REGEX timeline_bench)
+endif()
 foreach(source IN LISTS benchmarks)
   get_filename_component(name "${source}" NAME_WE)
   add_executable(${name} "${source}")

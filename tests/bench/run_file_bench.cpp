@@ -2,14 +2,13 @@
 // Usage: run_file_bench [SPANS [RANKS]]; 10,000,000 and 1,024 by default.
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <bit>
-#include <chrono>
 
 #include "profiler/analysis/statistics.h"
 #include "profiler/analysis/summary.h"
 #include "storage/run/database.h"
+#include "tests/bench/measuring.h"
 #include "tests/synthetic/scratch.h"
 #include "tests/synthetic/synthetic_run.h"
 
@@ -24,25 +23,6 @@ struct Figures {
   double writeS = 0, writeMb = 0;
   double firstMs = 0, zoomMs = 0, worstZoomMs = 0, panMs = 0, detailMs = 0, readMb = 0;
 };
-
-double millisecondsOf(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-}
-
-/// Runs `work` in a process of its own, and returns that one's peak memory in MB.
-double peakMbOf(const std::function<void()>& work) {
-  const pid_t child = fork();
-  if (child == 0) {
-    work();
-    _exit(0);
-  }
-  int status = 0;
-  rusage usage{};
-  if (wait4(child, &status, 0, &usage) < 0 || status != 0) throw std::runtime_error("A measurement failed.");
-  return static_cast<double>(usage.ru_maxrss) / 1000;
-}
 
 /// Gives each ended span of one rank to a function.
 class SpanSink final : public Observer {
@@ -130,15 +110,6 @@ void browse(const RunInfo& run, const std::function<void(const TimelineQuery&)>&
   figures.panMs = medianOf(pans);
 }
 
-SyntheticJob jobOf(double spans, int ranks) {
-  const int pp = ranks % 8 == 0 ? 8 : 1;
-  SyntheticJob job{.dp = ranks / pp, .pp = pp, .microbatches = 16, .steps = 1, .kernelsPerAction = 5};
-  double perStep = 0;
-  forEachSpan(job, [&](auto&&...) { ++perStep; }, {});
-  job.steps = static_cast<std::int64_t>(spans / perStep) + 1;
-  return job;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -148,7 +119,7 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "Usage: run_file_bench [SPANS [RANKS]]\n");
     return 2;
   }
-  const SyntheticJob job = jobOf(spans, static_cast<int>(ranks));
+  const SyntheticJob job = syntheticJobOf(spans, static_cast<int>(ranks), 5);
   const Scratch folder;
   const Path runPath = folder / "run.weft", plainPath = folder / "plain.db";
   auto* shared = static_cast<Figures*>(

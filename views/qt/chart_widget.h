@@ -31,6 +31,8 @@ public:
   /// The viewport at the widget's present size, which the view learns only once it is shown.
   Viewport viewport() const;
   ChartView& view() { return view_; }
+  /// For whoever has changed view() directly.
+  void repaintIfChanged();
 
 signals:
   /// The viewport moved, or following started or stopped, other than through setChart.
@@ -46,7 +48,6 @@ protected:
 
 private:
   void passMouse(const MouseState& state);
-  void repaintIfChanged();
 
   ChartView view_;
   ChartSurface* surface_;

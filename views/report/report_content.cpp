@@ -10,13 +10,12 @@
 #include "views/scene/curves_chart.h"
 #include "views/scene/figures.h"
 #include "views/scene/timeline_chart.h"
-#include "views/scene/timeline_layout.h"
 #include "views/scene/traffic_chart.h"
 
 namespace weft {
 namespace {
 
-constexpr std::size_t kMostTimelineShapes = 40000, kMostMatrices = 6, kMostProblems = 30;
+constexpr std::size_t kMostMatrices = 6, kMostProblems = 30;
 constexpr float kHalfWidth = kReportWidth / 2 - 8;
 
 Range windowFor(const RunReader& run, const RunOutline& outline, const ReportOptions& options) {
@@ -34,17 +33,11 @@ Scene keep(ReportContent& content, ChartPtr chart, float width = kReportWidth) {
   return content.charts.emplace_back(std::move(chart))->drawAtWidth(width);
 }
 
-/// Coarsens the timeline until it is small enough for a file.
 Scene timelineScene(ReportContent& content, const RunReader& run,
                     const std::shared_ptr<const RunOutline>& outline, Range window) {
-  const Viewport viewport{{kReportWidth, timelineChart(outline, {})->naturalHeight(kReportWidth)}, window};
-  for (TimelineQuery query = timelineQueryFor(*outline, viewport, 0);; query.pixels /= 2) {
-    ChartPtr chart = timelineChart(outline, run.timeline(query));
-    Scene scene = chart->draw(viewport);
-    if (scene.shapes.size() > kMostTimelineShapes && query.pixels > 16) continue;
-    content.charts.push_back(std::move(chart));
-    return scene;
-  }
+  const ChartPtr& chart =
+      content.charts.emplace_back(timelineChart(run, outline, {{kReportWidth, 0}, window}));
+  return chart->draw({{kReportWidth, chart->naturalHeight(kReportWidth)}, window});
 }
 
 void addStepSections(ReportContent& content, const RunReader& run, StepRange steps) {

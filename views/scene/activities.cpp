@@ -9,6 +9,11 @@ constexpr std::string_view kEncode = "encode ", kEncodeBackward = "encode backwa
 
 }  // namespace
 
+bool isWork(std::string_view category) {
+  return category != "wait" && category != "post" && category != "data" && category != "checkpoint" &&
+         category != "host";
+}
+
 Work workNamed(std::string_view name) {
   if (name == "forward" || name == "forward-compute") return Work::Forward;
   if (name == "backward" || name == "backward-compute") return Work::Backward;

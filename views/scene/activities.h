@@ -24,6 +24,8 @@ enum class Work : std::uint8_t {
 };
 inline constexpr int kWorkCount = static_cast<int>(Work::Other) + 1;
 
+/// Whether a span of the engine with this category computes.
+bool isWork(std::string_view category);
 /// From the name of a compute span.
 Work workNamed(std::string_view name);
 /// For any span of a trace.

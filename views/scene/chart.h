@@ -42,6 +42,9 @@ public:
 
   /// Whether it only says that there is nothing to show.
   virtual bool empty() const { return false; }
+  /// For a chart with too many things to list in Scene::hits: what lies at a point where those have nothing.
+  virtual std::optional<HitArea> hitAt(const Viewport& /*viewport*/, Point /*point*/) const { return {}; }
+
   /// The largest Viewport::rowZoom that makes a difference.
   virtual float rowZoomLimit(Size /*size*/) const { return 1; }
 

@@ -102,6 +102,8 @@ void ChartView::wheel(Point at, const MouseState& state) {
     zoomRows(notches, std::max(at.y - plot.y, 0.0F));
   else if (state.shift || !domain_ || !plot.contains(at))
     scrollTo(viewport_.scroll - notches * kScrollPerNotch);
+  else if (onWheelZoom)
+    onWheelZoom(std::pow(kZoomPerNotch, -notches), (at.x - plot.x) / plot.width);
   else
     zoom(std::pow(kZoomPerNotch, -notches), (at.x - plot.x) / plot.width);
 }
@@ -113,8 +115,13 @@ void ChartView::mouse(const MouseState& state) {
   if (state.at) dragTo(*state.at);
   if (!state.down) release();
   if (state.at && state.wheelNotches != 0) wheel(*state.at, state);
-  const bool hadTooltip = std::exchange(tooltipShown_, state.at && scene().hitAt(*state.at) != nullptr);
+  const bool hadTooltip = std::exchange(tooltipShown_, state.at && hitAt(*state.at));
   changed_ = changed_ || hadTooltip || tooltipShown_;
+}
+
+std::optional<HitArea> ChartView::hitAt(Point point) {
+  if (const HitArea* listed = scene().hitAt(point)) return *listed;
+  return chart_ ? chart_->hitAt(viewport_, point) : std::nullopt;
 }
 
 void ChartView::invalidate() {
@@ -145,7 +152,7 @@ void ChartView::release() {
     click.pick.selection = scene().brush(box);
   } else {
     click.twice = drag->twice;
-    if (const HitArea* hit = scene().hitAt(drag->from); hit != nullptr && hit->pick) click.pick = hit->pick();
+    if (const auto hit = hitAt(drag->from); hit && hit->pick) click.pick = hit->pick();
   }
   if (onClicked) onClicked(click);
 }
@@ -179,8 +186,7 @@ Scene ChartView::overlay() {
   if (drag_ && drag_->moved) {
     if (const Box box = brushed(*drag_); drag_->kind == Drag::Kind::Brush && !box.empty())
       addSelectionBand(overlay, box.x, box.right(), box);
-  } else if (const HitArea* hit = pointer_ ? base.hitAt(*pointer_) : nullptr;
-             hit != nullptr && hit->tooltip) {
+  } else if (const auto hit = pointer_ ? hitAt(*pointer_) : std::nullopt; hit && hit->tooltip) {
     addTooltip(overlay, *hit, *pointer_);
   }
   return overlay;

@@ -45,6 +45,8 @@ public:
   /// Called when the viewport moves, or following starts or stops, other than through setChart.
   std::function<void()> onMoved;
   std::function<void(const Click&)> onClicked;
+  /// If set, it does the wheel's zooming, as over several frames. `pivot` runs from 0 to 1 across the plot.
+  std::function<void(double factor, double pivot)> onWheelZoom;
 
   /// Keeps the window where the user put it, or else moves it to the new chart's latest part.
   void setChart(ChartPtr chart);
@@ -56,6 +58,7 @@ public:
   bool following() const { return following_; }
   void show(Range window);
   void move(Move move);
+  void zoom(double factor, double pivot);
   /// Within the scroll range of the chart that is set.
   void scrollTo(float scroll);
   void setRowZoom(float rowZoom);
@@ -64,6 +67,9 @@ public:
   /// Dragging pans, or selects with Shift or from the ruler. The wheel zooms around the pointer; it scrolls
   /// instead with Shift, outside the plot, and where nothing zooms. With Control it makes rows taller.
   void mouse(const MouseState& state);
+  std::optional<Point> pointer() const { return pointer_; }
+  /// What a tooltip or a click at a point would be about.
+  std::optional<HitArea> hitAt(Point point);
 
   /// Whether the picture has changed since the last call.
   bool takeChanged() { return std::exchange(changed_, false); }
@@ -87,7 +93,6 @@ private:
   void press(const MouseState& state);
   void release();
   Box brushed(const Drag& drag);
-  void zoom(double factor, double pivot);
   void dragTo(Point at);
 
   ChartPtr chart_;

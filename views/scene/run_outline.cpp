@@ -47,7 +47,7 @@ int RunOutline::placeOf(int rank) const {
 
 Domain RunOutline::domain() const {
   const double end = onAxis(std::max(info.endNs, steps.empty() ? originNs : steps.back().endNs));
-  Domain result{.whole = {0, std::max(end, 1.0)}, .narrowest = 100};
+  Domain result{.whole = {0, std::max(end, 1.0)}, .narrowest = 20};
   result.latest = result.whole;
   if (steps.empty()) return result;
   const std::size_t shown = std::min<std::size_t>(steps.size(), places() <= 4 ? 2 : 1);

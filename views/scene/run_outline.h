@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// Deeper spans of a trace are left off the timeline.
+/// Deeper spans of a trace are left off a timeline until it is asked for them.
 inline constexpr int kTracedDepths = 12;
 
 /// What a timeline must know of a whole run. Its axis counts nanoseconds from `originNs`.

@@ -1,4 +1,5 @@
 weft_tests(FILES run_window_test.cpp LIBRARIES weft_qt weft_imgui weft_synthetic weft_test_support DEPENDS weft-gui)
+weft_tests(FILES timeline_view_test.cpp LIBRARIES weft_qt weft_imgui weft_synthetic weft_test_support DEPENDS weft)
 if(WEFT_ENGINE)
   weft_tests(FILES job_window_test.cpp LIBRARIES weft_qt weft_test_support DEPENDS weft weft-worker)
 endif()

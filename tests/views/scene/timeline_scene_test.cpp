@@ -4,15 +4,15 @@
 #include <set>
 
 #include "tests/support/programs.h"
+#include "tests/synthetic/scratch.h"
 #include "tests/synthetic/synthetic_run.h"
-#include "tests/views/scene_reading.h"
+#include "tests/views/timeline_reading.h"
 #include "tests/views/traced_run.h"
 #include "views/scene/activities.h"
 #include "views/scene/breakdown_chart.h"
 #include "views/scene/curves_chart.h"
 #include "views/scene/figures.h"
 #include "views/scene/timeline_chart.h"
-#include "views/scene/timeline_layout.h"
 
 using namespace weft;
 
@@ -27,7 +27,7 @@ public:
   DrawnRun() : run(writeTracedRun(folder_.filePath("run.weft").toStdString())), outline(outlineOf(run)) {}
 
   Scene draw(const Viewport& viewport) {
-    chart_ = timelineChart(outline, run.timeline(timelineQueryFor(*outline, viewport, 0.5)));
+    chart_ = timelineChart(run, outline, viewport);
     return chart_->draw(viewport);
   }
 
@@ -46,6 +46,34 @@ public:
   std::shared_ptr<const RunOutline> outline;
 };
 
+class BrowsedRun {
+public:
+  explicit BrowsedRun(const SyntheticJob& job, Size size = kSize) {
+    writeSyntheticRun(file, job);
+    view.resize(size);
+    browser.onFailed = [](const std::string& message) { throw std::runtime_error(message); };
+    browser.open(file);
+    settle();
+  }
+
+  void settle() {
+    if (!eventually([&] { return !browser.update(1) && !browser.busy(); }))
+      throw std::runtime_error("The timeline never settled.");
+  }
+
+  SpanRow spanNamed(int rank, const std::string& name, std::int64_t step) const {
+    const RunReader run(file);
+    for (const SpanRow& span : run.spans(rank, run.info().startNs, run.info().endNs))
+      if (span.name == name && span.step == step) return span;
+    throw std::runtime_error("There is no span named " + name);
+  }
+
+  Scratch folder;
+  std::filesystem::path file = folder / "a.weft";
+  ChartView view;
+  TimelineBrowser browser{view};
+};
+
 }  // namespace
 
 class TimelineSceneTest : public QObject {
@@ -61,7 +89,7 @@ private slots:
          drawn.run.spans(1, drawn.outline->steps[1].startNs, drawn.outline->steps[1].endNs)) {
       if (span.step != 1 || (span.name != "forward" && span.name != "backward")) continue;
       const Point middle{scale(drawn.outline->onAxis(span.startNs + span.durNs / 2)),
-                         TimelineLayout(*drawn.outline, viewport).rowOf(1).center().y};
+                         nameAt(scene, "rank 1").value().y + 7};
       QCOMPARE(shapeAt(scene, middle).ink, inkOf(workNamed(span.name)));
       VERIFY_CONTAINS(scene.hitAt(middle)->tooltip(),
                       "step 1, microbatch " + std::to_string(span.microbatch));
@@ -82,7 +110,7 @@ private slots:
     for (const IdleRow& idle : drawn.run.idle({1, 1})) {
       if (static_cast<double>(idle.durNs) < viewport.window.length() / 100) continue;
       const Point middle{scale(drawn.outline->onAxis(idle.startNs + idle.durNs / 2)),
-                         TimelineLayout(*drawn.outline, viewport).rowOf(idle.rank).center().y};
+                         nameAt(scene, "rank " + std::to_string(idle.rank)).value().y + 7};
       QCOMPARE(shapeAt(scene, middle).fill, Fill::Hatched);
       QCOMPARE(shapeAt(scene, middle).ink, inkOf(idle.cause));
       VERIFY_CONTAINS(scene.hitAt(middle)->tooltip(), describe(idle.cause));
@@ -93,22 +121,23 @@ private slots:
   }
 
   void aWaitInsideAnActionHidesItsLabel() {
-    const auto outline = std::make_shared<RunOutline>(RunOutline{.info = {{.ranks = 1}, RunState::Finished}});
-    outline->info.spans = 1;
-    const auto row = [](TrackKind kind, std::int64_t startNs, std::int64_t endNs, NameId name) {
-      return TimelineRow{
-          .kind = kind,
-          .slices = {{.startNs = startNs, .endNs = endNs, .longest = {.name = name, .microbatch = 77}}}};
+    const auto labels = [](std::int64_t waitNs) {
+      const Scratch folder;
+      RunWriter writer(folder / "a.weft", describeSyntheticJob({.pp = 1}));
+      writer.addSpan({.track = writer.addTrack(0, TrackKind::Main, "main"),
+                      .name = writer.intern("backward"),
+                      .category = writer.intern("compute"),
+                      .durNs = 1000,
+                      .microbatch = 77});
+      writer.addIdle({.startNs = 100, .durNs = waitNs, .cause = IdleCause::Transfer});
+      writer.finish(RunState::Finished);
+      const RunReader run(folder / "a.weft");
+      const Viewport viewport{kSize, {0, 1000}};
+      return std::ranges::count(timelineChart(run, outlineOf(run), viewport)->draw(viewport).labels,
+                                "backward 77", &Label::text);
     };
-    const auto labels = [&](std::int64_t waitEndNs) {
-      const Timeline spans{
-          .rows = {row(TrackKind::Main, 0, 1000, NameId{1}), row(TrackKind::Idle, 100, waitEndNs, NameId{2})},
-          .names = {{NameId{0}, ""}, {NameId{1}, "forward"}, {NameId{2}, "transfer"}}};
-      return std::ranges::count(timelineChart(outline, spans)->draw({kSize, {0, 1000}}).labels, "77",
-                                &Label::text);
-    };
-    QCOMPARE(labels(200), 1);
-    QCOMPARE(labels(900), 0);
+    QCOMPARE(labels(100), 1);
+    QCOMPARE(labels(800), 0);
   }
 
   void manyRanksFitAndStretch() {
@@ -137,6 +166,100 @@ private slots:
                                 [](const HitArea& hit) { return hit.tooltip().starts_with("forward"); }));
   }
 
+  /// Here every other rank waits for it, for about as long.
+  void oneRanksOutlierIsMarkedAmongMany() {
+    BrowsedRun run({.dp = 16, .pp = 4, .microbatches = 4, .steps = 80, .outlierStep = 57, .live = false},
+                   {600, 400});
+    for (const Grouping grouping : {Grouping::Stage, Grouping::Node, Grouping::Replica, Grouping::None}) {
+      run.browser.setGrouping(grouping);
+      run.view.move(Move::ShowAll);
+      run.view.scrollTo(1e6);
+      run.settle();
+      QCOMPARE(run.browser.tree()->grouping(), grouping);
+      const std::vector<HitArea> marks = hitsSaying(run.view.scene(), "Unusually long");
+      QCOMPARE(marks.size(), 1U);
+      VERIFY_CONTAINS(marks[0].tooltip(), "forward");
+      VERIFY_CONTAINS(marks[0].tooltip(), "on rank 63\nstep 57");
+    }
+  }
+
+  void groupsHoldTheirRanks() {
+    BrowsedRun run({.dp = 12, .pp = 4, .microbatches = 4, .steps = 2});
+    const auto second = [&](Grouping grouping) {
+      run.browser.setGrouping(grouping);
+      const RankTree::Group& group = run.browser.tree()->groups().at(1);
+      return group.name + ": " + ranksText(group.ranks);
+    };
+    QCOMPARE(run.browser.tree()->grouping(), Grouping::Stage);
+    QCOMPARE(second(Grouping::Node), "node1: ranks 8–15");
+    QCOMPARE(second(Grouping::Replica), "replica 1: ranks 1, 13, 25, 37");
+    QCOMPARE(second(Grouping::Stage), "stage 1: ranks 12–23");
+  }
+
+  void zoomsFromHoursToNanoseconds() {
+    BrowsedRun run({.steps = 30, .forwardNs = 10'000'000'000});
+    run.view.move(Move::ShowAll);
+    run.settle();
+    VERIFY_CONTAINS(textOf(run.view.scene()), "2:00:00\n");
+    const SpanRow span = run.spanNamed(1, "update", 25);
+    const double edge = run.browser.tree()->outline().onAxis(span.startNs);
+    run.view.show({edge - 10, edge + 10});
+    run.settle();
+    QCOMPARE(run.view.window().length(), 20);
+    const Scene& scene = run.view.scene();
+    const Point at = pointAt(run.browser, "rank 1", span.startNs);
+    QCOMPARE(shapeAt(scene, {at.x + 2, at.y}).ink, inkOf(Work::Update));
+    QCOMPARE(shapeAt(scene, {at.x - 2, at.y}).ink, inkOf(IdleCause::Host));
+  }
+
+  void theCriticalPathIsTheRunsOwn() {
+    BrowsedRun run({.pp = 4, .steps = 3, .slowStage = 2});
+    run.browser.reveal({.steps = StepRange{1, 1}});
+    run.browser.press('c');
+    run.settle();
+    int checked = 0;
+    for (const CriticalRow& piece : RunReader(run.file).criticalPath({1, 1})) {
+      if (piece.activity != "compute" || static_cast<double>(piece.durNs) < run.view.window().length() / 100)
+        continue;
+      const Point at = pointAt(run.browser, "critical path", piece.startNs + piece.durNs / 2);
+      VERIFY_CONTAINS(run.view.hitAt(at).value().tooltip(), "on rank " + std::to_string(piece.rank));
+      ++checked;
+    }
+    QVERIFY(checked > 10);
+    QVERIFY(std::ranges::count(run.view.scene().lines, Ink::Critical, &Polyline::ink) > 0);
+  }
+
+  void followsALiveRunByItself() {
+    const Scratch folder;
+    ChartView view;
+    view.resize(kSize);
+    TimelineBrowser browser(view);
+    std::vector<bool> shown;
+    writeSyntheticRun(folder / "a.weft", {.steps = 3}, [&](std::int64_t step) {
+      if (step == 0) browser.open(folder / "a.weft");
+      shown.push_back(eventually([&] {
+        browser.update(1);
+        return textOf(view.scene()).find("step " + std::to_string(step)) != std::string::npos;
+      }));
+    });
+    QCOMPARE(shown, std::vector<bool>(3, true));
+  }
+
+  void aFileThatIsNoRunSaysWhy() {
+    const Scratch folder;
+    std::ofstream(folder / "a.weft") << "not a database, but long enough to be taken for the start of one";
+    ChartView view;
+    view.resize(kSize);
+    TimelineBrowser browser(view);
+    std::string problem;
+    browser.onFailed = [&](const std::string& message) { problem = message; };
+    browser.open(folder / "a.weft");
+    QVERIFY(eventually([&] { return !browser.update(0) && !browser.busy(); }));
+    VERIFY_CONTAINS(problem, "is not a Weft run file");
+    VERIFY_CONTAINS(textOf(view.scene()), "cannot be shown");
+    QVERIFY(!browser.press('w') && !browser.saveNote("lost"));
+  }
+
   void streamsAndOverlappingKernelsGetRowsOfTheirOwn() {
     DrawnRun drawn;
     const Scene scene = drawn.draw({kSize, drawn.outline->domain().whole});
@@ -145,7 +268,7 @@ private slots:
                                      {"softmax", Work::Compute},
                                      {"ncclDevKernel_AllReduce", Work::Communication},
                                      {"cudaLaunchKernel", Work::HostCall}}) {
-      const HitArea hit = hitsSaying(scene, name + std::string("\n")).at(0);
+      const HitArea hit = hitsSaying(scene, name + std::string("\n4.00 µs on rank 3\n")).back();
       QCOMPARE(shapeAt(scene, hit.box.center()).ink, inkOf(work));
       VERIFY_CONTAINS(scene.hitAt(hit.box.center())->tooltip(), name);
       tops.insert(hit.box.y);
@@ -157,7 +280,7 @@ private slots:
   void absentRanksTakeNoRoom() {
     DrawnRun drawn;
     const Scene scene = drawn.draw({kSize, drawn.outline->domain().whole});
-    VERIFY_CONTAINS(textOf(scene), "rank 3\nrank 900\n");
+    QVERIFY(nameAt(scene, "rank 3") && nameAt(scene, "rank 900"));
     QVERIFY(hitsSaying(scene, "on rank 900\n").at(0).box.height > kFontPixels);
     const Summary summary = summarize(drawn.run);
     QCOMPARE(keyFigures(summary).back().value, "2");
