@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
 #include <thread>
+#include <utility>
 
 #include "tests/bench/measuring.h"
 #include "tests/synthetic/synthetic_run.h"

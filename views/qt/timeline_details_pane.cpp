@@ -105,12 +105,12 @@ void TimelineDetailsPane::fill(QTreeWidget& tree, const TimelineDetails::Table& 
   align(*tree.headerItem());
   for (const TimelineDetails::Line& line : table.lines) {
     auto* item = new QTreeWidgetItem(&tree, texts(line.cells));
-    const int main = figures ? 0 : 1;
+    const int wordy = figures ? 0 : 1;
     align(*item);
     const QString advice = figures ? tr("Double-click to go to the longest") : tr("Double-click to go there");
-    item->setToolTip(main, "<p>" + richText(line.cells.at(static_cast<std::size_t>(main))) + "</p>" +
+    item->setToolTip(wordy, "<p>" + richText(line.cells.at(static_cast<std::size_t>(wordy))) + "</p>" +
                                (line.target ? advice : ""));
-    if (line.target && !figures) item->setForeground(main, palette().link());
+    if (line.target && !figures) item->setForeground(wordy, palette().link());
   }
   for (int column = 0; column + 1 < columns; ++column) tree.resizeColumnToContents(column);
   const bool narrow = row_->direction() == QBoxLayout::TopToBottom;
