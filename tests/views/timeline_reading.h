@@ -19,6 +19,17 @@ inline Point pointAt(TimelineBrowser& browser, const std::string& row, std::int6
   return {scene.plot.x + scene.plot.width * static_cast<float>(share), nameAt(scene, row).value().y};
 }
 
+/// The last span in the row of that name whose tooltip holds `part`, as the pointer would find it.
+inline std::optional<Box> spanSaying(ChartView& view, const std::string& row, const std::string& part) {
+  const Box plot = view.scene().plot;
+  const std::optional<Point> name = nameAt(view.scene(), row);
+  for (auto x = static_cast<int>(plot.right()) - 1; name && static_cast<float>(x) >= plot.x; --x)
+    if (const auto hit = view.hitAt({static_cast<float>(x), name->y});
+        hit && hit->tooltip().find(part) != std::string::npos)
+      return hit->box;
+  return std::nullopt;
+}
+
 /// The first line of the details that begins with `name`.
 inline TimelineDetails::Line detailNamed(const TimelineBrowser& browser, const std::string& name) {
   const auto details = browser.details();

@@ -12,8 +12,10 @@
 #include "tests/support/tiny_job.h"
 #include "tests/synthetic/synthetic_run.h"
 #include "tests/views/qt/window_driver.h"
+#include "tests/views/timeline_reading.h"
 #include "views/imgui/imgui_canvas.h"
 #include "views/qt/scene_painter.h"
+#include "views/qt/timeline_view.h"
 
 using namespace weft;
 
@@ -89,7 +91,8 @@ private slots:
     QWidget* timeline = app.find("timeline");
     ChartView& view = app.view("timeline");
 
-    const Box span = hitsSaying(view.scene(), "backward\n").back().box;
+    QTRY_VERIFY(app.find<TimelineView>("timelineView")->settled());
+    const Box span = spanSaying(view, "rank 1", "backward\n").value();
     const Point inside{span.x + 1, span.y + 2};
     for (const Theme theme : {Theme::Dark, Theme::Light}) {
       app.window.setTheme(theme);
@@ -102,6 +105,7 @@ private slots:
     const Range latest = view.window();
     const QPoint middle = pixelAt(view.scene().plot.center());
     turnWheel(timeline, middle, 4);
+    QTRY_VERIFY(view.window() != latest && app.find<TimelineView>("timelineView")->settled());
     const Range zoomed = view.window();
     QVERIFY(zoomed.length() < latest.length() / 2);
     QTRY_VERIFY(!app.find<QPushButton>("followButton")->isChecked());
@@ -118,14 +122,14 @@ private slots:
     QTest::mouseDClick(app.window.windowHandle(), Qt::LeftButton, {},
                        app.find("curves")->mapTo(&app.window, seventh));
     app.show("traffic");
-    QTRY_VERIFY(app.chartSays("traffic", "step 7\n") &&
-                !hitsSaying(view.scene(), "step 7, microbatch 3").empty());
+    QTRY_VERIFY(app.chartSays("traffic", "step 7\n") && spanSaying(view, "rank 1", "step 7, microbatch 3"));
     app.click("followButton");
     QCOMPARE(view.window(), latest);
 
     app.find<QDockWidget>("timelineDock")->setFloating(true);
-    QTRY_VERIFY(!hitsSaying(view.scene(), "step 19, microbatch 7").empty());
-    const Box moved = hitsSaying(view.scene(), "backward\n").back().box;
+    QTRY_VERIFY(app.find<TimelineView>("timelineView")->settled() &&
+                spanSaying(view, "rank 1", "step 19, microbatch 7"));
+    const Box moved = spanSaying(view, "rank 1", "backward\n").value();
     QCOMPARE(shownColor(timeline, {moved.x + 1, moved.y + 2}), qtColorOf(Ink::Green, Theme::Light));
   }
 
@@ -219,7 +223,7 @@ private slots:
     QApplication::sendEvent(&app.window, &drop);
     QTRY_VERIFY(app.find<QTextBrowser>("findings")->toPlainText().contains("marks no steps"));
     app.show("timeline");
-    QTRY_VERIFY(app.chartSays("timeline", "rank 0\nrank 5\n"));
+    QTRY_VERIFY(app.chartSays("timeline", "rank 0\n") && app.chartSays("timeline", "rank 5\n"));
     QTRY_VERIFY(!app.find("importBar")->isVisible() && !app.find("balanceDock")->isVisible());
 
     app.window.openFile(job_.path("my traces"));
