@@ -38,7 +38,7 @@ std::vector<Section> viewSections() {
       {"Timeline",
        {{"Click a name", "Expand a group or a rank"},
         {"Z, or double click", "Zoom to the selection"},
-        {", and .", "Go to the previous and the next step"},
+        {"[, ]", "The step before and after"},
         {"/, then Enter or Shift+Enter", "Search, and go to the next or the previous match"},
         {"C, L", "Show the critical path, and all arrows"},
         {"N, Del", "Write a note, and delete it"}}},

@@ -73,8 +73,8 @@ bool TimelineBrowser::press(char key) {
     case 'z': reveal(Selection(view_.viewport().selection)); break;
     case 'c': showCriticalPath(!showsCriticalPath()); break;
     case 'l': showArrows(!showsArrows()); break;
-    case ',': session_->goToStep(-1); break;
-    case '.': session_->goToStep(1); break;
+    case '[': session_->goToStep(-1); break;
+    case ']': session_->goToStep(1); break;
     case 'e': view_.move(Move::TallerRows); break;
     case 'q': view_.move(Move::ShorterRows); break;
     case 'f':

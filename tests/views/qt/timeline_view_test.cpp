@@ -137,7 +137,7 @@ private slots:
     QVERIFY(app.view().window().low > zoomed.low && !app.find<QPushButton>("followButton")->isChecked());
     app.key(Qt::Key_F);
     QCOMPARE(app.view().window(), before);
-    app.key(Qt::Key_Comma);
+    app.key(Qt::Key_BracketLeft);
     QVERIFY(app.context.focusSteps().value().first == app.context.focusSteps().value().last);
   }
 
