@@ -73,7 +73,7 @@ private:
   Value raw() {
     Value value{};
     const std::string_view bytes = take(sizeof value);
-    if (bytes.size() == sizeof value) std::memcpy(&value, bytes.data(), sizeof value);
+    if (bytes.size() == sizeof value) std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
 

@@ -37,6 +37,7 @@ private:
 
   std::filesystem::path path_;
   std::uint64_t maxBytes_;
+  const std::vector<char> zeros_ = std::vector<char>(spool::kChunkBytes);
   int file_ = -1;
   spool::FileHeader* header_ = nullptr;
 

@@ -39,19 +39,22 @@ void timeTheCApi() {
   const auto stop = reinterpret_cast<decltype(&weftCaptureStop)>(dlsym(library, "weftCaptureStop"));
 
   const auto compare = [&](std::string_view name, int spans, int rounds) {
-    std::vector<double> clock, span;
+    std::vector<double> clock, span, cpu;
     for (int round = 0; round < rounds; ++round) {
       std::this_thread::sleep_for(5ms);
       clock.push_back(nsEach(spans, [] { return wallClockNs() - wallClockNs(); }));
+      const double cpuStartNs = processCpuNs();
       span.push_back(nsEach(spans, [&] {
         push("attention forward");
         pop();
       }));
+      cpu.push_back((processCpuNs() - cpuStartNs) / spans);
     }
-    fmt::print("{:<24} {:>9.1f} ns {:>17.1f} ns {:>6.2f}x\n", name, medianOf(span), medianOf(clock),
-               medianOf(span) / medianOf(clock));
+    fmt::print("{:<24} {:>9.1f} ns {:>17.1f} ns {:>6.2f}x {:>17.1f} ns\n", name, medianOf(span),
+               medianOf(clock), medianOf(span) / medianOf(clock), medianOf(cpu));
   };
-  fmt::print("{:<24} {:>12} {:>20} {:>7}\n", "median of rounds", "whole span", "two clock_gettime", "ratio");
+  fmt::print("{:<24} {:>12} {:>20} {:>7} {:>20}\n", "median of rounds", "whole span", "two clock_gettime",
+             "ratio", "CPU of all threads");
   compare("bursts of 5,000 spans", 5000, 101);
   compare("500,000 without pause", 500000, 7);
   stop();
