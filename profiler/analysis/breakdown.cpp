@@ -14,16 +14,20 @@ double TimeSplit::totalWorkNs() const {
 
 double TimeSplit::totalIdleNs() const { return std::accumulate(idleNs.begin(), idleNs.end(), 0.0); }
 
-Breakdown breakdownOf(const RunReader& run, StepRange range) {
+Breakdown breakdownOf(const RunReader& run, StepRange range) { return breakdownOver(run, {range}); }
+
+Breakdown breakdownOver(const RunReader& run, const std::vector<StepRange>& ranges) {
   Breakdown breakdown;
   std::vector<TimeRow> totals;
   run.snapshot([&] {
     breakdown.ranks.resize(static_cast<std::size_t>(run.info().ranks));
-    for (const StepRow& step : run.steps(range)) {
-      ++breakdown.steps;
-      breakdown.stepNs += static_cast<double>(step.durNs());
+    for (const StepRange range : ranges) {
+      for (const StepRow& step : run.steps(range)) {
+        ++breakdown.steps;
+        breakdown.stepNs += static_cast<double>(step.durNs());
+      }
+      std::ranges::move(run.timeTotals(range), std::back_inserter(totals));
     }
-    totals = run.timeTotals(range);
   });
   if (breakdown.steps == 0) return breakdown;
   const auto steps = static_cast<double>(breakdown.steps);
@@ -40,6 +44,8 @@ Breakdown breakdownOf(const RunReader& run, StepRange range) {
     };
     slotIn(breakdown.ranks[row.rank]) += static_cast<double>(row.durNs) / steps;
     slotIn(breakdown.mean) += static_cast<double>(row.durNs) / steps / ranks;
+    if (row.idle && row.peer >= 0 && idleCauseNamed(row.name) == IdleCause::SlowerRank)
+      breakdown.awaitedNs[row.peer] += static_cast<double>(row.durNs) / steps / ranks;
   }
   return breakdown;
 }

@@ -20,11 +20,14 @@ struct Breakdown {
   double stepNs = 0;  ///< The mean.
   TimeSplit mean;     ///< Over the ranks.
   std::vector<TimeSplit> ranks;
+  std::map<int, double> awaitedNs;  ///< A mean rank's wait for each slower rank.
 
   double idleFraction() const { return stepNs > 0 ? mean.totalIdleNs() / stepNs : 0; }
 };
 
 Breakdown breakdownOf(const RunReader& run, StepRange range = {});
+/// The same for the steps of several ranges together.
+Breakdown breakdownOver(const RunReader& run, const std::vector<StepRange>& ranges);
 
 /// The steps after warm-up, which is the first fifth of `steps`: at least one, at most three, never all.
 StepRange steadySteps(const std::vector<StepRow>& steps);

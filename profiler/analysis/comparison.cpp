@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "profiler/analysis/complete_steps.h"
 #include "profiler/analysis/statistics.h"
 
 namespace weft {
@@ -109,15 +110,22 @@ std::vector<KernelChange> compareKernels(const RunReader& before, const RunReade
   return changes;
 }
 
-ComparedRun measure(const RunReader& run, const RunInfo& info, StepRange range, const Steps& steps) {
+ComparedRun measure(const RunReader& run, const RunInfo& info, StepRange range, const Steps& steps,
+                    std::vector<std::string>& warnings) {
   const Pace pace = paceOf(steps);
-  ComparedRun side{.label = info.label.empty() ? run.path().filename().string() : info.label,
-                   .origin = info.origin,
-                   .range = range,
-                   .stepNs = std::llround(pace.medianStepNs),
-                   .tokensPerS = pace.tokensPerS,
-                   .breakdown = breakdownOf(run, range)};
+  const CompleteSteps complete = completeStepsOf(steps, run.losses());
+  ComparedRun side{
+      .label = info.label.empty() ? run.path().filename().string() : info.label,
+      .origin = info.origin,
+      .range = range,
+      .stepNs = std::llround(pace.medianStepNs),
+      .tokensPerS = pace.tokensPerS,
+      .breakdown = complete.steps.empty() ? breakdownOf(run, range) : breakdownOver(run, complete.ranges)};
   side.idleFraction = side.breakdown.idleFraction();
+  side.idleIsKnown = !complete.steps.empty() && side.breakdown.mean.totalWorkNs() > 0;
+  if (!complete.leftOut.empty()) warnings.push_back(fmt::format("'{}': {}", side.label, complete.warning()));
+  if (run.metadata()["steps"] == "unmarked")
+    warnings.push_back(fmt::format("'{}' marks no steps, so the whole trace counts as one.", side.label));
   return side;
 }
 
@@ -140,8 +148,8 @@ Comparison compareSnapshots(const RunReader& before, const RunReader& after, std
   if (!before.steps(shared).empty() && !after.steps(shared).empty()) rangeBefore = rangeAfter = shared;
   first = before.steps(rangeBefore);
   second = after.steps(rangeAfter);
-  comparison.before = measure(before, infoBefore, rangeBefore, first);
-  comparison.after = measure(after, infoAfter, rangeAfter, second);
+  comparison.before = measure(before, infoBefore, rangeBefore, first, comparison.warnings);
+  comparison.after = measure(after, infoAfter, rangeAfter, second, comparison.warnings);
 
   if (first.empty() || second.empty()) {
     comparison.warnings.push_back(fmt::format("'{}' has no finished step.",
@@ -150,11 +158,12 @@ Comparison compareSnapshots(const RunReader& before, const RunReader& after, std
   }
   comparison.sameSteps = std::ranges::equal(first, second, {}, &StepRow::step, &StepRow::step);
   if (!comparison.sameSteps)
-    comparison.warnings.push_back(
-        fmt::format("The steps differ ({}-{} before, {}-{} after), and so do their samples: a shifting mix "
-                    "changes the speed "
-                    "too. A trial runs the same steps under each layout.",
-                    first.front().step, first.back().step, second.front().step, second.back().step));
+    comparison.warnings.push_back(fmt::format(
+        "The steps differ ({}-{} before, {}-{} after), and so do their samples{}", first.front().step,
+        first.back().step, second.front().step, second.back().step,
+        infoAfter.jobText.empty()
+            ? "."
+            : ": a shifting mix changes the speed too. A trial runs the same steps under each layout."));
   if (infoBefore.rankIds.size() != infoAfter.rankIds.size())
     comparison.warnings.push_back(fmt::format("The number of ranks differs: {} before, {} after.",
                                               infoBefore.rankIds.size(), infoAfter.rankIds.size()));

@@ -11,7 +11,8 @@ struct ComparedRun {
   StepRange range;          ///< The steps that were compared.
   std::int64_t stepNs = 0;  ///< The median.
   double tokensPerS = 0, idleFraction = 0;
-  Breakdown breakdown;
+  Breakdown breakdown;  ///< It leaves out steps that lack records, as does `idleFraction`, unless all do.
+  bool idleIsKnown = true;
 };
 
 struct SettingChange {

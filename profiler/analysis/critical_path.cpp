@@ -32,7 +32,7 @@ std::vector<CriticalRow> criticalPathOf(const StepRow& step, std::span<const Ran
 }
 
 void writeAccounts(RunWriter& writer, const StepRow& slice, std::span<const RankAccount> accounts,
-                   std::span<const int> rankIds) {
+                   std::span<const int> rankIds, bool aligned) {
   const auto renumbered = [&rankIds](auto row) {
     row.rank = rankIds[row.rank];
     if constexpr (requires { row.peer; })
@@ -50,6 +50,7 @@ void writeAccounts(RunWriter& writer, const StepRow& slice, std::span<const Rank
       writer.addExchange(row);
     }
   }
+  if (!aligned) return;
   for (const CriticalRow& piece : criticalPathOf(slice, accounts)) writer.addCritical(renumbered(piece));
 }
 

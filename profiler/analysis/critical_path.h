@@ -8,9 +8,9 @@ namespace weft {
 /// The pieces are in time order and cover the step.
 std::vector<CriticalRow> criticalPathOf(const StepRow& step, std::span<const RankAccount> accounts);
 
-/// Writes accounts and their critical path. Account i is of rank `rankIds[i]`. A long step may come in
-/// slices.
+/// Writes accounts and, if their clocks are `aligned`, their critical path. Account i is of rank
+/// `rankIds[i]`. A long step may come in slices.
 void writeAccounts(RunWriter& writer, const StepRow& slice, std::span<const RankAccount> accounts,
-                   std::span<const int> rankIds);
+                   std::span<const int> rankIds, bool aligned = true);
 
 }  // namespace weft

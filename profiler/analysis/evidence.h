@@ -3,19 +3,22 @@
 
 #include "profiler/analysis/balance.h"
 #include "profiler/analysis/breakdown.h"
+#include "profiler/analysis/match_quality.h"
 #include "profiler/analysis/statistics.h"
 #include "profiler/analysis/stragglers.h"
 
 namespace weft {
 
-/// What findings rest on: the steps after warm-up.
+/// What findings rest on: the complete steps after warm-up.
 struct Evidence {
   std::map<std::string, std::string> settings;
   Breakdown time;
   RunBalance balance;
   std::map<int, std::vector<int>> stages;  ///< The ranks of each.
   std::optional<Stragglers> stragglers;
+  MatchQuality matching;
 
+  bool ofTheEngine() const { return !settings.empty(); }
   std::string setting(const std::string& key) const {
     const auto found = settings.find(key);
     std::string value = found == settings.end() ? "" : found->second;

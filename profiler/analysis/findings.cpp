@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "profiler/analysis/complete_steps.h"
 #include "profiler/analysis/evidence.h"
 #include "profiler/analysis/statistics.h"
 #include "profiler/analysis/units.h"
@@ -16,6 +17,8 @@ namespace {
 constexpr double kNotable = 0.05, kNotableTransfer = 0.15, kNotableHost = 0.15, kNotableBubble = 0.2;
 /// How much more than its peers a rank or a stage must take to be blamed.
 constexpr double kSlower = 1.2;
+/// Some rank is always last, so one is named only if much waiting, and most of it, is for that one.
+constexpr double kNotableLateness = 0.1, kMostOfTheWaiting = 0.7;
 
 using Found = std::optional<Finding>;
 
@@ -173,9 +176,12 @@ Found dataLoading(const Evidence& run) {
   Finding finding{
       .kind = "data_loading",
       .title = "Ranks wait for their samples",
-      .evidence = fmt::format("A mean rank waits {} a step for decoding, its own or another rank's.",
+      .evidence = fmt::format("A mean rank waits {} a step for a loader, its own or another rank's.",
                               durationText(lostNs)),
-      .advice = "Decode further ahead, leave the loaders a core, or read from a faster disk."};
+      .advice = run.ofTheEngine()
+                    ? "Decode further ahead, leave the loaders a core, or read from a faster disk."
+                    : "Give the DataLoader more workers (num_workers, prefetch_factor), or read from a "
+                      "faster disk."};
   if (const int prefetch = run.number("data.prefetch"); prefetch < 8 && !run.setting("data.prefetch").empty())
     finding.set = {fmt::format("data.prefetch={}", std::max(2, 2 * prefetch))};
   return ifNotable(run, lostNs, kNotable, std::move(finding));
@@ -183,15 +189,27 @@ Found dataLoading(const Evidence& run) {
 
 Found transfer(const Evidence& run) {
   const double lostNs = run.idle(IdleCause::Transfer);
-  return ifNotable(
-      run, lostNs, kNotableTransfer,
-      {.kind = "transfer",
-       .title = "Communication is not hidden behind compute",
-       .evidence = fmt::format("A mean rank waits {} a step for transfers that every rank has already "
-                               "posted.",
-                               durationText(lostNs)),
-       .advice = "See which kind of traffic is largest, and lower that degree of parallelism or keep "
-                 "it inside a node. On CPUs, more ranks than cores look like this too."});
+  Finding finding{
+      .kind = "transfer",
+      .title = "Communication is not hidden behind compute",
+      .evidence = fmt::format("A mean rank waits {} a step for transfers that every rank has already posted.",
+                              durationText(lostNs)),
+      .advice =
+          "See which kind of traffic is largest, and lower that degree of parallelism or keep it inside "
+          "a node."};
+  if (run.matching.partial >= kNotable) {
+    finding.evidence = fmt::format(
+        "A mean rank spends {} a step in communication alone. For {} of the communication time some members "
+        "are missing from the trace or could not be matched, so this may be waiting for a slower rank.",
+        durationText(lostNs), percentText(run.matching.partial));
+    finding.advice =
+        "Trace all ranks over the same steps to tell waiting from transfer. If it is transfer, overlap it "
+        "with "
+        "compute or keep it inside a node.";
+  } else if (run.ofTheEngine()) {
+    finding.advice += " On CPUs, more ranks than cores look like this too.";
+  }
+  return ifNotable(run, lostNs, kNotableTransfer, std::move(finding));
 }
 
 Found hostOverhead(const Evidence& run) {
@@ -242,6 +260,43 @@ Found stragglers(const Evidence& run) {
   return ifNotable(run, run.time.stepNs * (1 - 1 / found.slowdown), kNotable, std::move(finding));
 }
 
+/// The replay evens out only compute, so it misses a rank that its host makes late.
+Found lateRank(const Evidence& run) {
+  const std::map<int, double>& awaited = run.time.awaitedNs;
+  if (run.ofTheEngine() || !run.stages.empty() || awaited.empty() || stragglers(run)) return std::nullopt;
+  const auto [rank, lostNs] =
+      *std::ranges::max_element(awaited, {}, [](const auto& one) { return one.second; });
+  const double share = lostNs / run.idle(IdleCause::SlowerRank);
+  if (share < kMostOfTheWaiting || rank >= std::ssize(run.time.ranks)) return std::nullopt;
+  const TimeSplit& own = run.time.ranks[rank];
+  return ifNotable(
+      run, lostNs, kNotableLateness,
+      {.kind = "late_rank",
+       .title = fmt::format("The others wait for rank {}", rank),
+       .evidence = fmt::format(
+           "{} of the waiting for slower ranks is for it. In a step it computes for {} and "
+           "waits {} for its host, against {} and {} on a mean rank.",
+           percentText(share), durationText(own.totalWorkNs()), durationText(own.idle(IdleCause::Host)),
+           durationText(run.time.mean.totalWorkNs()), durationText(run.idle(IdleCause::Host))),
+       .advice =
+           "See what its host does before the collectives: logging, garbage collection, or sharing a core.",
+       .ranks = {rank}});
+}
+
+Found unexplained(const Evidence& run) {
+  if (run.ofTheEngine()) return std::nullopt;
+  const double lostNs = run.idle(IdleCause::Unknown);
+  return ifNotable(
+      run, lostNs, kNotableHost,
+      {.kind = "unexplained",
+       .title = "The trace does not say why the device stands still",
+       .evidence = fmt::format("For {} a step, a mean rank runs nothing although its next work was already "
+                               "launched, or has no launch in the trace.",
+                               durationText(lostNs)),
+       .advice = "Look for kernels that the profiler missed, another process on the device, or a stream that "
+                 "waits for another GPU."});
+}
+
 Found checkpoints(const Evidence& run) {
   const int every = run.number("checkpoint.every");
   if (every < 1) return std::nullopt;
@@ -261,7 +316,8 @@ std::vector<Finding> findingsOf(const RunReader& run) {
   std::vector<Finding> findings;
   run.snapshot([&] {
     const StepRange steady = steadySteps(run.steps());
-    findings = findingsOf(run, breakdownOf(run, steady), steady);
+    findings =
+        findingsOf(run, breakdownOver(run, completeStepsOf(run.steps(steady), run.losses()).ranges), steady);
   });
   return findings;
 }
@@ -271,10 +327,11 @@ std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& time, Ste
   std::vector<StepRow> steps;
   run.snapshot([&] {
     const RunInfo info = run.info();
-    // A rank whose records were lost would look fast, and its peers slow.
-    if (info.lostRecords == 0) steps = run.steps(range);
+    steps = completeStepsOf(run.steps(range), run.losses()).steps;
     if (steps.empty()) return;
-    evidence = {info.settings, time, balanceOf(run, range), {}, stragglersOf(run)};
+    // A rank that loses its loads loses all later ones, so the steps between these two have theirs.
+    range = {steps.front().step, steps.back().step};
+    evidence = {info.settings, time, balanceOf(run, range), {}, stragglersOf(run), matchQualityOf(run)};
     for (const RankStepRow& row : run.rankSteps({range.last, range.last}))
       if (row.stage >= 0 && row.rank >= 0 && row.rank < info.ranks)
         evidence.stages[row.stage].push_back(row.rank);
@@ -284,7 +341,7 @@ std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& time, Ste
 
   std::vector<Finding> findings;
   for (const auto rule : {encoderPlacement, imbalance, slowRank, unevenStages, pipelineBubble, dataLoading,
-                          transfer, hostOverhead, stragglers, checkpoints}) {
+                          transfer, hostOverhead, stragglers, lateRank, unexplained, checkpoints}) {
     Found found = rule(evidence);
     if (!found) continue;
     found->step = steps[steps.size() / 2].step;

@@ -4,8 +4,8 @@
 namespace weft {
 
 struct Finding {
-  /// "encoder_placement", "pipeline_bubble", "uneven_stages", "imbalance", "slow_rank", "data_loading",
-  /// "transfer", "host" or "checkpoint".
+  /// "encoder_placement", "pipeline_bubble", "uneven_stages", "imbalance", "slow_rank", "late_rank",
+  /// "data_loading", "transfer", "host", "unexplained" or "checkpoint".
   std::string kind;
   std::string title, evidence, advice;  ///< Plain sentences.
   std::int64_t lostNs = 0;              ///< Of each step, on a mean rank.
@@ -15,9 +15,9 @@ struct Finding {
   std::vector<std::string> set;  ///< KEY=VALUE overrides to try together; may be empty.
 };
 
-/// What slows the steps after warm-up, worst first. A healthy run has none.
+/// What slows the complete steps after warm-up, worst first. A healthy run has none.
 std::vector<Finding> findingsOf(const RunReader& run);
-/// The same for `range`, whose last step the run has, and whose breakdown is `time`.
+/// The same for the complete steps of `range`, whose breakdown is `time`.
 std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& time, StepRange range);
 
 }  // namespace weft

@@ -64,9 +64,12 @@ Json jsonOf(const CriticalRow& total) {
 }
 
 Json jsonOf(const CollectiveTotal& total) {
-  return {{"operation", total.operation},    {"count", total.count},
-          {"matched", total.matched},        {"wait_ns", total.matched > 0 ? Json(total.waitNs) : Json()},
-          {"transfer_ns", total.transferNs}, {"bus_bytes_per_s", orNull(total.busBytesPerS)}};
+  return {{"operation", total.operation},
+          {"count", total.count},
+          {"matched", total.matched},
+          {"wait_ns", total.matched > 0 ? Json(total.waitNs) : Json()},
+          {"transfer_ns", total.transferNs >= 0 ? Json(total.transferNs) : Json()},
+          {"bus_bytes_per_s", orNull(total.busBytesPerS)}};
 }
 
 Json jsonOf(const KernelRow& kernel) {
@@ -86,7 +89,7 @@ Json jsonOf(const ComparedRun& run) {
           {"last_step", ifMeasured(run.range.last)},
           {"step_ns", ifMeasured(run.stepNs)},
           {"tokens_per_s", ifMeasured(run.tokensPerS)},
-          {"idle_fraction", ifMeasured(run.idleFraction)},
+          {"idle_fraction", run.idleIsKnown ? ifMeasured(run.idleFraction) : Json()},
           {"breakdown", jsonOf(run.breakdown)}};
 }
 
@@ -126,11 +129,13 @@ std::string toJson(const Summary& summary) {
                {"mfu", orNull(summary.mfu)},
                {"spans", info.spans},
                {"lost_records", info.lostRecords},
+               {"incomplete_steps", summary.incompleteSteps},
                {"breakdown", jsonOf(summary.breakdown)},
                {"findings", listOf(summary.findings)},
                {"per_rank", listOf(summary.perRank)},
                {"critical_path", listOf(summary.criticalPath)},
                {"collectives", listOf(summary.collectives)},
+               {"matching", {{"guessed", summary.matching.guessed}, {"partial", summary.matching.partial}}},
                {"kernels", listOf(summary.kernels)},
                {"versions", info.versions}});
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "profiler/analysis/complete_steps.h"
 #include "profiler/analysis/statistics.h"
 #include "profiler/analysis/utilization.h"
 
@@ -41,6 +42,15 @@ std::optional<double> ifFinite(double value) {
   return std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
+std::vector<CriticalRow> criticalTotalsOver(const RunReader& run, const std::vector<StepRange>& ranges) {
+  std::map<std::pair<int, std::string>, std::int64_t> sums;
+  for (const StepRange range : ranges)
+    for (const CriticalRow& row : run.criticalTotals(range)) sums[{row.rank, row.activity}] += row.durNs;
+  std::vector<CriticalRow> totals;
+  for (const auto& [key, durNs] : sums) totals.push_back({-1, key.first, 0, durNs, key.second});
+  return totals;
+}
+
 void addSteps(const RunReader& run, std::optional<StepRange> chosen, Summary& summary) {
   const std::vector<StepRow> steps = run.steps(chosen.value_or(StepRange{}));
   if (steps.empty()) return;
@@ -54,14 +64,17 @@ void addSteps(const RunReader& run, std::optional<StepRange> chosen, Summary& su
   const Pace pace = paceOf(run.steps(steady));
   if (run.metadata()["steps"] != "unmarked") summary.stepNs = std::llround(pace.medianStepNs);
   if (pace.tokensPerS > 0) summary.tokensPerS = pace.tokensPerS;
-  summary.breakdown = breakdownOf(run, steady);
-  // Time whose records were lost is not known to be idle.
-  if (summary.breakdown.mean.totalWorkNs() > 0 && summary.info.lostRecords == 0)
+  const CompleteSteps complete = completeStepsOf(run.steps(steady), run.losses());
+  summary.incompleteSteps = complete.leftOut;
+  if (!complete.leftOut.empty()) summary.info.warnings.push_back(complete.warning());
+  summary.breakdown = complete.steps.empty() ? breakdownOf(run, steady) : breakdownOver(run, complete.ranges);
+  if (summary.breakdown.mean.totalWorkNs() > 0 && !complete.steps.empty())
     summary.idleFraction = summary.breakdown.idleFraction();
   summary.findings = findingsOf(run, summary.breakdown, steady);
   summary.modelFlopsPerS = modelFlopsPerS(run, steady);
   summary.collectives = run.collectiveTotals(steady);
-  summary.criticalPath = run.criticalTotals(steady);
+  summary.criticalPath = criticalTotalsOver(run, complete.ranges);
+  summary.matching = matchQualityOf(run);
 }
 
 Summary summaryOf(const RunReader& run, std::optional<StepRange> chosen, std::optional<double> peak) {

@@ -1,6 +1,7 @@
 #pragma once
 #include "profiler/analysis/breakdown.h"
 #include "profiler/analysis/findings.h"
+#include "profiler/analysis/match_quality.h"
 #include "profiler/analysis/stragglers.h"
 
 namespace weft {
@@ -25,12 +26,17 @@ struct Summary {
   Breakdown breakdown;
   std::vector<Finding> findings;
   std::optional<double> modelFlopsPerS, mfu;
-  std::vector<CollectiveTotal> collectives;
-  std::vector<CriticalRow> criticalPath;  ///< Summed by rank and activity.
+  std::vector<CollectiveTotal> collectives;  ///< `transferNs` is -1 for those that were not timed.
+  std::vector<CriticalRow> criticalPath;     ///< Summed by rank and activity.
 
   std::optional<Stragglers> stragglers;
   std::vector<KernelRow> kernels;  ///< The ten that take longest.
   std::vector<RankSummary> perRank;
+
+  /// Steps after warm-up that lack records. Unless all do, the breakdown leaves them out, as the idle
+  /// fraction, the findings and the critical path always do. `info.warnings` says so.
+  std::vector<std::int64_t> incompleteSteps;
+  MatchQuality matching;
 };
 
 /// `peak` is one rank's FLOPs a second, for the MFU on a device that Weft does not know.

@@ -43,7 +43,8 @@ std::string headOf(const Summary& summary) {
                                  toString(info.origin), toString(info.state),
                                  counted(std::ssize(info.rankIds), "rank"), counted(summary.steps, "step"));
   if (summary.firstStep && summary.lastStep)
-    text += fmt::format(" ({}-{})", *summary.firstStep, *summary.lastStep);
+    text += summary.steps == 1 ? fmt::format(" ({})", *summary.firstStep)
+                               : fmt::format(" ({}-{})", *summary.firstStep, *summary.lastStep);
   text += '\n';
   if (!info.message.empty()) text += info.message + '\n';
   if (!info.parent.empty()) text += fmt::format("Relaunched from {}\n", info.parent);
@@ -111,7 +112,9 @@ std::string largestOf(const std::map<std::string, double>& parts) {
 std::string criticalPathOf(const Summary& summary) {
   std::map<std::string, double> activities, ranks;
   for (const CriticalRow& total : summary.criticalPath) {
-    activities[total.activity] += static_cast<double>(total.durNs);
+    const bool computes = total.activity == "compute";
+    activities[computes ? total.activity : std::string(describe(idleCauseNamed(total.activity)))] +=
+        static_cast<double>(total.durNs);
     ranks[fmt::format("rank {}:", total.rank)] += static_cast<double>(total.durNs);
   }
   if (ranks.empty() || summary.perRank.size() < 2) return {};
@@ -132,12 +135,20 @@ std::string collectivesOf(const Summary& summary) {
   std::string text =
       "\nA mean collective\n" + fmt::format(kLine, "", "count", "waiting", "transfer", "bus bandwidth");
   const auto mean = [](std::int64_t totalNs, std::int64_t count) {
-    return count > 0 ? durationText(static_cast<double>(totalNs) / static_cast<double>(count)) : "-";
+    return count > 0 && totalNs >= 0 ? durationText(static_cast<double>(totalNs) / static_cast<double>(count))
+                                     : "-";
   };
   for (const CollectiveTotal& total : summary.collectives)
     text += fmt::format(kLine, shortened(total.operation, kNameWidth), total.count,
                         mean(total.waitNs, total.matched), mean(total.transferNs, total.count),
                         total.busBytesPerS ? bytesText(*total.busBytesPerS) + "/s" : "-");
+  if (summary.matching.guessed > 0)
+    text +=
+        fmt::format("  {} of their time is matched across ranks by order, for want of sequence numbers.\n",
+                    percentText(summary.matching.guessed));
+  if (summary.matching.partial > 0)
+    text += fmt::format("  {} of their time is not matched with all members, so transfer includes waiting.\n",
+                        percentText(summary.matching.partial));
   return text;
 }
 
@@ -177,13 +188,14 @@ std::string toText(const Summary& summary) {
   if (summary.steps == 0) return printable(text + "No step has finished.\n");
   text += figuresOf(summary);
   if (summary.breakdown.mean.totalWorkNs() == 0)
-    return printable(text + "\nThe run has no compute to break down.\n");
+    return printable(text + "\nNo compute was recorded, so there is no breakdown of the step.\n" +
+                     collectivesOf(summary));
   text += "\nWhere a mean step goes\n";
   for (const auto& [name, durNs] : sharesOf(summary.breakdown.mean))
     text += fmt::format("  {:<34} {:>10} {:>7}\n", name, durationText(durNs),
                         percentText(durNs / summary.breakdown.stepNs));
   return printable(text + ranksOf(summary) + criticalPathOf(summary) + collectivesOf(summary) +
-                   kernelsOf(summary) + findingsText(summary.findings));
+                   kernelsOf(summary) + (summary.idleFraction ? findingsText(summary.findings) : ""));
 }
 
 std::string headline(const Comparison& comparison) {
@@ -201,6 +213,10 @@ std::string toText(const Comparison& comparison) {
                   after.label, toString(after.origin), headline(comparison));
   for (const std::string& warning : comparison.warnings) text += fmt::format("Warning: {}\n", warning);
   if (before.breakdown.steps == 0 || after.breakdown.steps == 0) return printable(text);
+  if (comparison.verdict == Verdict::TooFewSteps)
+    text +=
+        fmt::format("These steps are {:.2f}× as fast, but a verdict needs three after warm-up in each run.\n",
+                    comparison.speedup);
 
   const auto line = [&text](std::string_view name, std::string_view first, std::string_view second) {
     text += fmt::format("  {:<34} {:>14} {:>14}\n", name, first, second);
@@ -212,14 +228,18 @@ std::string toText(const Comparison& comparison) {
        durationText(static_cast<double>(after.stepNs)));
   if (before.tokensPerS > 0 && after.tokensPerS > 0)
     line("tokens/s", countText(before.tokensPerS), countText(after.tokensPerS));
-  line("idle", percentText(before.idleFraction), percentText(after.idleFraction));
+  const auto idleOf = [](const ComparedRun& run) {
+    return run.idleIsKnown ? percentText(run.idleFraction) : "-";
+  };
+  line("idle", idleOf(before), idleOf(after));
   std::map<std::string, std::pair<double, double>> shares;
   for (const auto& [name, durNs] : sharesOf(before.breakdown.mean)) shares[name].first = durNs;
   for (const auto& [name, durNs] : sharesOf(after.breakdown.mean)) shares[name].second = durNs;
   for (const auto& [name, both] : shares) line(name, durationText(both.first), durationText(both.second));
   if (!comparison.kernels.empty()) text += "\nThe kernels that changed most, in a mean step\n";
   for (const KernelChange& kernel : comparison.kernels)
-    line(shortened(kernel.name, kNameWidth), durationText(kernel.beforeNs), durationText(kernel.afterNs));
+    text += fmt::format("  {:>10} to {:>10}  {}\n", durationText(kernel.beforeNs),
+                        durationText(kernel.afterNs), shortened(kernel.name, 2 * kNameWidth));
   return printable(text);
 }
 

@@ -17,15 +17,14 @@ bool communicates(const std::string& name, const TraceRules& rules);
 /// the writer. A run that already has steps keeps them and their idle causes.
 ///
 /// What it reads:
-/// - Device work: spans of category "kernel", "memcpy" or "memset" on Device tracks. Others there are
-/// ignored.
-///   A run with none is judged by its host spans of category "cpu_op".
-/// - Communication: work that has a `traffic`, the category "communication", or a name that the rules match.
-///   Give `communicator`, `sequence`, `bytes` and `peer` where known; without them ranks are matched by
-///   order.
+/// - Device work: spans of category "kernel", "memcpy" or "memset" on Device tracks. A run with none is
+///   judged by its host spans of category "cpu_op".
+/// - Communication: work that has a `traffic` or a name that the rules match, and spans of category
+///   "communication". Give `communicator`, `sequence`, `bytes` and `peer` where known; without them ranks are
+///   matched by order. Host spans of that category alone are taken for a flight recorder's, and only listed.
 /// - Launches: host spans with the `correlation` of device work.
 /// - Steps: host spans named "ProfilerStep#N", or of category "step" with `step` set.
-/// - Data loading: host spans named "enumerate(DataLoader)...", or of category "data".
+/// - Data loading: host spans with "DataLoader" in their name, or of category "data".
 /// - Clocks: tracks of one host share a clock, so give each file a host of its own unless it names one.
 /// - Timelines of operations ("forward-compute", "forward-send", ...): Device spans of category "compute" or
 ///   "communication" with `step`, `microbatch` and `sequence`, on one host, and each rank's facts "stage" and

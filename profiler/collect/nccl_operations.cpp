@@ -55,8 +55,9 @@ void NcclOperations::take(int /*stream*/, const NcclChannel& event) {
 
 void NcclOperations::claim(std::int64_t thread, std::int64_t launchNs, NewSpan& kernel) {
   auto launch = launches_.upper_bound({thread, launchNs});
-  if (launch == launches_.begin() || (--launch)->first.first != thread || launch->second.endNs < launchNs)
-    return;
+  if (launch == launches_.begin()) return;
+  --launch;
+  if (launch->first.first != thread || launch->second.endNs < launchNs) return;
   const std::vector<std::int64_t>& ids = launch->second.operations;
   for (const std::int64_t id : ids) {
     const auto found = operations_.find(id);

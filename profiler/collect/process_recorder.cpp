@@ -116,11 +116,15 @@ void ProcessRecorder::finish() {
     noteLoss(
         {tracks_.rank(), lastNs_, lastNs_, tracks_.refused, "they nest too deeply or have impossible times"});
   for (const auto& [reason, records] : lostRecords_)
-    tracks_.job.warn(tracks_.rank(), fmt::format("Rank {} lost {}records: {}.", tracks_.rank(),
-                                                 records > 0 ? fmt::format("{} ", records) : "", reason));
-  if (hasCupti_ && !exited_ && tracks_.hasRank() && tracks_.job.role == CaptureRole::Whole)
-    tracks_.job.warn(
-        -1, "A process ended without running its exit handlers, so its last device work may be missing.");
+    tracks_.job.warn(tracks_.rank(), fmt::format("Rank {} lost {}record{}: {}.", tracks_.rank(),
+                                                 records > 0 ? fmt::format("{} ", records) : "",
+                                                 records == 1 ? "" : "s", reason));
+  if (!hasCupti_ || exited_ || !tracks_.hasRank() || tracks_.job.role != CaptureRole::Whole) return;
+  tracks_.job.warn(
+      -1, "A process ended without running its exit handlers, so its last device work may be missing.");
+  if (const std::int64_t deviceNs = streams_[kDeviceStream].lastNs; deviceNs > 0 && deviceNs < lastNs_)
+    tracks_.job.writer.addLoss(
+        {tracks_.rank(), deviceNs, lastNs_, std::nullopt, "it ended before CUPTI's last flush"});
 }
 
 }  // namespace weft::capture

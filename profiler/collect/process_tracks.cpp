@@ -26,7 +26,7 @@ std::int64_t ProcessTracks::correlationInRank(std::int64_t correlation) {
 }
 
 std::string ProcessTracks::nameOf(const TrackKey& key) {
-  const std::string thread =
+  std::string thread =
       fmt::format("{} {}", threadNames.try_emplace(key.thread, "thread").first->second, key.thread);
   switch (key.kind) {
     case TrackKey::Kind::Steps: return "steps";

@@ -95,8 +95,6 @@ public:
     std::size_t dropped = 0;
     if (api_.droppedRecords(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped > 0)
       process_.write(Lost{since, now, static_cast<std::int64_t>(dropped), "CUPTI's buffers were full"});
-    if (const std::int64_t untimed = untimed_.exchange(0))
-      process_.write(Lost{since, now, untimed, "CUPTI had no time for device work, or it had not finished"});
   }
 
 private:
@@ -122,11 +120,16 @@ private:
       throw std::runtime_error(fmt::format("CUPTI does not {}: {}.", what, api_.describe(result)));
   }
 
+  std::atomic<std::int64_t>& lentAtNs(const std::uint8_t* buffer) {
+    return lentAtNs_.at(static_cast<std::size_t>(buffer - memory_.data()) / kBufferBytes);
+  }
+
   std::uint8_t* lendBuffer() {
     const std::scoped_lock lock(freeMutex_);
     if (free_.empty()) return nullptr;
     std::uint8_t* buffer = free_.back();
     free_.pop_back();
+    lentAtNs(buffer) = realTimeNs();
     return buffer;
   }
 
@@ -134,7 +137,12 @@ private:
     if (buffer == nullptr || getpid() != pid_) return;
     {
       const std::scoped_lock lock(decoderMutex_);
-      untimed_ += decoder_.decode({buffer, used});
+      // A running kernel holds its buffer back, so the loss may be far older than the last flush.
+      if (const std::int64_t untimed = decoder_.decode({buffer, used}))
+        process_.write(Lost{{lentAtNs(buffer)},
+                            {realTimeNs()},
+                            untimed,
+                            "CUPTI had no time for device work, or it had not finished"});
     }
     const std::scoped_lock lock(freeMutex_);
     free_.push_back(buffer);
@@ -165,7 +173,8 @@ private:
   std::vector<std::uint8_t> memory_;
   std::vector<std::uint8_t*> free_;
   std::mutex freeMutex_, decoderMutex_, flushMutex_;
-  std::atomic<std::int64_t> untimed_ = 0, countedUntilNs_ = 0;
+  std::array<std::atomic<std::int64_t>, kBuffers> lentAtNs_{};
+  std::atomic<std::int64_t> countedUntilNs_ = 0;
   std::atomic<bool> used_ = false;
   bool enabled_ = false, finished_ = false;
 };

@@ -80,9 +80,13 @@ int init(void** context, std::uint64_t id, int* mask, const char* name, int /*no
   Recorder* process = recorder();
   if (process == nullptr || ranks < 1 || ranks > kMaxRanks) return nccl::kSuccess;
   const auto communicator = static_cast<std::int64_t>(id);
-  *context = new Communicator{communicator, rank, std::vector<std::atomic<std::int64_t>>(2 * ranks)};
-  process->write(NcclCommunicator{communicator, rank, ranks, ThreadLog::textOf(name)});
-  process->add(*new Mask(*mask));
+  try {
+    *context = new Communicator{communicator, rank, std::vector<std::atomic<std::int64_t>>(2 * ranks)};
+    process->write(NcclCommunicator{communicator, rank, ranks, ThreadLog::textOf(name)});
+    process->add(*new Mask(*mask));
+  } catch (const std::bad_alloc&) {
+    process->warn("An NCCL communicator is not recorded, for lack of memory.");
+  }
   return nccl::kSuccess;
 }
 

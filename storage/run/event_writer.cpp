@@ -65,6 +65,10 @@ void EventWriter::shiftHost(std::string_view name, std::int64_t offsetNs, std::i
   database_.run(
       "UPDATE counter SET time_ns = time_ns + ? WHERE rank IN (SELECT rank FROM track WHERE host = ?)",
       offsetNs, host.id);
+  database_.run(
+      "UPDATE lost_record SET start_ns = start_ns + ?1, end_ns = end_ns + ?1 "
+      "WHERE rank IN (SELECT rank FROM track WHERE host = ?2)",
+      offsetNs, host.id);
   for (Track& track : tracks_) {
     if (track.host != host.id) continue;
     track.pattern.clock = host.clock;

@@ -234,7 +234,7 @@ void RunWriter::addKernel(const KernelRow& row) {
 void RunWriter::addCollective(const CollectiveRow& row) {
   open().database.run("INSERT INTO collective VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", IfSet{row.step},
                       IfSet{row.communicator}, IfSet{row.sequence}, row.rank, intern(row.operation),
-                      row.startNs, IfSet{row.waitNs}, row.transferNs, IfSet{row.busBytes},
+                      row.startNs, IfSet{row.waitNs}, IfSet{row.transferNs}, IfSet{row.busBytes},
                       IfSet{row.lastRank});
 }
 

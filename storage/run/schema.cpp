@@ -86,7 +86,7 @@ CREATE TABLE kernel(
 CREATE TABLE collective(
   step INTEGER, communicator INTEGER, sequence INTEGER, rank INTEGER NOT NULL,
   operation INTEGER NOT NULL REFERENCES string, start_ns INTEGER NOT NULL, wait_ns INTEGER,
-  transfer_ns INTEGER NOT NULL, bus_bytes INTEGER, last_rank INTEGER
+  transfer_ns INTEGER, bus_bytes INTEGER, last_rank INTEGER
 );
 CREATE TABLE critical(
   step INTEGER NOT NULL, start_ns INTEGER NOT NULL, dur_ns INTEGER NOT NULL, rank INTEGER NOT NULL,

@@ -1,6 +1,7 @@
 #include "profiler/analysis/replay/engine_replay.h"
 
 #include "profiler/analysis/breakdown.h"
+#include "profiler/analysis/complete_steps.h"
 #include "profiler/analysis/replay/activity_replay.h"
 
 namespace weft {
@@ -38,22 +39,25 @@ RankActivity activityOf(const RunReader& run, const std::vector<std::string>& na
 
 std::optional<Stragglers> replayEngineRun(const RunReader& run) {
   const RunInfo info = run.info();
-  const std::vector<StepRow> all = run.steps(), steps = run.steps(steadySteps(all));
-  if (info.ranks < 2 || steps.empty() || info.lostRecords > 0) return std::nullopt;
+  const std::vector<StepRow> all = run.steps();
+  const std::vector<StepRow> steps = completeStepsOf(run.steps(steadySteps(all)), run.losses()).steps;
+  if (info.ranks < 2 || steps.empty()) return std::nullopt;
   const std::int64_t affordable = kSpansToReplay / (1 + info.spans / std::ssize(all));
   const std::int64_t count = std::min({std::max<std::int64_t>(affordable, 2), kMostSteps, std::ssize(steps)});
 
   const std::vector<std::string> names = run.names();
   std::vector<ReplayStep> replays;
   for (std::int64_t pick = 0; pick < count; ++pick) {
-    const std::int64_t index = std::ssize(all) - std::ssize(steps) + pick * std::ssize(steps) / count;
+    const std::int64_t index =
+        std::ranges::lower_bound(all, steps[pick * std::ssize(steps) / count].step, {}, &StepRow::step) -
+        all.begin();
     const std::int64_t startNs = all[std::max<std::int64_t>(index - 1, 0)].startNs;
     std::vector<RankActivity> ranks;
     for (const int rank : info.rankIds) ranks.push_back(activityOf(run, names, rank, all[index], startNs));
     replays.push_back(replayOf(ranks, AlikeWork::SameName));
   }
   std::vector<ReplayRank> ranks;
-  for (const RankStepRow& row : run.rankSteps({all.back().step, all.back().step}))
+  for (const RankStepRow& row : run.rankSteps({steps.back().step, steps.back().step}))
     ranks.push_back({row.rank, row.stage});
   if (ranks.size() != info.rankIds.size()) return std::nullopt;
   return blameStragglers(replays, ranks);

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include "profiler/analysis/trace/scatter.h"
+
 namespace weft {
 namespace {
 
@@ -14,31 +16,29 @@ constexpr std::int64_t kMostScatterNs = 1'000'000;
 constexpr std::int64_t kLeastOffsetNs = 20'000;
 constexpr std::size_t kFewestGuesses = 3;
 
-/// How far a host's ends lie before those of hosts that are aligned.
+/// How far a host's ends lie before those of hosts that are aligned. Only the best kind is used.
 struct Samples {
   std::vector<std::int64_t> sure, guessed;
+  std::vector<std::int64_t> doubtful;  ///< These can show that clocks agree, but never move one.
+
+  std::vector<std::int64_t>& of(const MatchSeries& series) {
+    if (!series.endsTogether || series.basis == MatchBasis::BareOrder) return doubtful;
+    return series.basis == MatchBasis::Number ? sure : guessed;
+  }
 };
 
 struct Offset {
   std::int64_t offsetNs = 0, uncertaintyNs = 0;
 };
 
-/// Stays in integers: an offset may be as large as a time.
-std::int64_t middleOf(std::vector<std::int64_t> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 std::optional<Offset> offsetFrom(const Samples& samples) {
-  std::vector<std::int64_t> values = samples.sure.empty() ? samples.guessed : samples.sure;
-  const std::int64_t offsetNs = middleOf(values);
-  for (std::int64_t& value : values) value = std::abs(value - offsetNs);
-  const std::int64_t scatterNs = middleOf(values);
-  if (std::abs(offsetNs) <= std::max(3 * scatterNs, kLeastOffsetNs) && std::abs(offsetNs) <= kMostScatterNs)
+  const bool sure = !samples.sure.empty();
+  const auto [offsetNs, scatterNs] =
+      scatterOf(sure ? samples.sure : (samples.guessed.empty() ? samples.doubtful : samples.guessed));
+  if (std::abs(offsetNs) <= kMostScatterNs &&
+      (std::abs(offsetNs) <= kLeastOffsetNs || std::abs(offsetNs) / 3 <= scatterNs))
     return Offset{0, std::max(scatterNs, std::abs(offsetNs))};
-  if (samples.sure.empty() && (values.size() < kFewestGuesses || scatterNs > kMostScatterNs))
-    return std::nullopt;
+  if (!sure && (samples.guessed.size() < kFewestGuesses || scatterNs > kMostScatterNs)) return std::nullopt;
   return Offset{offsetNs, scatterNs};
 }
 
@@ -53,9 +53,8 @@ std::map<std::string, Samples> samplesAgainst(const std::set<std::string>& align
           std::ranges::find_if(match.parts, [&](const auto& part) { return isAligned[part.first]; });
       if (known == match.parts.end()) continue;
       for (const auto& [index, exchange] : match.parts) {
-        if (isAligned[index]) continue;
-        Samples& own = samples[trace.ranks[index].host];
-        (series.guessed ? own.guessed : own.sure).push_back(known->second->endNs - exchange->endNs);
+        if (isAligned[index] || exchange->unfinished || known->second->unfinished) continue;
+        samples[trace.ranks[index].host].of(series).push_back(known->second->endNs - exchange->endNs);
       }
     }
   }
@@ -108,9 +107,8 @@ bool alignClocks(RunWriter& writer, Trace& trace, const std::vector<MatchSeries>
   writer.setMetadata("clocks", unaligned == 0 ? "aligned" : "unaligned");
   if (unaligned > 0)
     writer.addWarning(
-        fmt::format("The clocks of {} of {} hosts are unaligned: no collective could be matched with theirs, "
-                    "so no rank is "
-                    "blamed for another's waiting.{}",
+        fmt::format("The clocks of {} of {} hosts are unaligned: no collective could be matched safely with "
+                    "theirs, so no rank is blamed for another's waiting.{}",
                     unaligned, aligned.size(),
                     moved ? " Their steps were lined up by their starts; see the view hosts." : ""));
   return unaligned == 0;

@@ -1,5 +1,9 @@
 #include "profiler/analysis/trace/collective_rows.h"
 
+#include <fmt/core.h>
+
+#include "profiler/analysis/match_quality.h"
+
 namespace weft {
 namespace {
 
@@ -42,7 +46,7 @@ void addTransfers(RunWriter& writer, const CollectiveRow& row, const Exchange& e
 }  // namespace
 
 void writeCollectives(RunWriter& writer, const Trace& trace, const std::vector<Match>& matches,
-                      const std::vector<StepRow>& steps) {
+                      const std::vector<StepRow>& steps, bool timed) {
   std::map<std::int64_t, Communicator> groups;
   for (const Communicator& group : writer.reader().communicators()) groups[group.id] = group;
   std::vector<std::pair<int, Exchange*>> lasts;
@@ -68,7 +72,8 @@ void writeCollectives(RunWriter& writer, const Trace& trace, const std::vector<M
         size = std::ssize(matches[exchange.match].parts);
       }
       const auto step = std::ranges::upper_bound(steps, placedNs, {}, &StepRow::endNs);
-      if (step != steps.end() && step->startNs <= placedNs) row.step = step->step;
+      if (step != steps.end() && step->startNs <= placedNs && !exchange.unfinished) row.step = step->step;
+      if (exchange.unfinished || !timed) row.transferNs = -1;
       const auto found = groups.find(exchange.communicator);
       const Communicator* group = found != groups.end() ? &found->second : nullptr;
       row.busBytes = busBytesOf(exchange, group != nullptr && group->size > 0 ? group->size : size);
@@ -76,6 +81,25 @@ void writeCollectives(RunWriter& writer, const Trace& trace, const std::vector<M
       addTransfers(writer, row, exchange, group);
     }
   }
+}
+
+void writeMatchQuality(RunWriter& writer, const Trace& trace, const std::vector<Match>& matches) {
+  std::map<std::int64_t, int> sizes;
+  for (const Communicator& group : writer.reader().communicators()) sizes[group.id] = group.size;
+  double allNs = 0, guessedNs = 0, partialNs = 0;
+  for (const RankTrace& rank : trace.ranks) {
+    for (const Exchange& exchange : rank.exchanges) {
+      const auto durNs = static_cast<double>(exchange.endNs - exchange.startNs);
+      const Match* match = exchange.match >= 0 ? &matches[exchange.match] : nullptr;
+      const int members = exchange.isMessage() ? 2 : sizes[exchange.communicator];
+      allNs += durNs;
+      if (match != nullptr && match->guessed) guessedNs += durNs;
+      if (match != nullptr ? std::ssize(match->parts) < members : members != 1) partialNs += durNs;
+    }
+  }
+  if (allNs == 0) return;
+  writer.setMetadata(MatchQuality::kGuessedKey, fmt::format("{}", guessedNs / allNs));
+  writer.setMetadata(MatchQuality::kPartialKey, fmt::format("{}", partialNs / allNs));
 }
 
 }  // namespace weft

@@ -19,7 +19,7 @@ struct Cover {
 DeviceTotalRow totalOf(const RankTrace& rank) {
   Cover busy, compute, communication, either;
   std::int64_t lostNs = 0;
-  for (const Work& work : rank.work) {
+  for (const TraceWork& work : rank.work) {
     if (&work != &rank.work.front() && work.startNs > busy.reachNs)
       lostNs += rank.lost.lengthIn({busy.reachNs, work.startNs});
     busy.add(work);
@@ -45,7 +45,7 @@ void writeDeviceTotals(RunWriter& writer, const Trace& trace) {
     if (rank.work.empty()) continue;
     writer.addDeviceTotal(totalOf(rank));
     std::map<std::pair<NameId, WorkRole>, KernelRow> kernels;
-    for (const Work& work : rank.work) {
+    for (const TraceWork& work : rank.work) {
       const std::int64_t durNs = work.endNs - work.startNs;
       KernelRow& row = kernels[{work.name, work.role}];
       if (row.count++ == 0)

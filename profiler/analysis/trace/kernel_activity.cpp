@@ -25,7 +25,7 @@ void numberSections(std::vector<ActionSpan>& spans) {
 
 void KernelActivity::advanceTo(Interval window) {
   for (; nextWork_ < rank_.work.size(); ++nextWork_) {
-    const Work& work = rank_.work[nextWork_];
+    const TraceWork& work = rank_.work[nextWork_];
     // A gap is the host's doing only if the work that ends it had not been launched when it began.
     const bool queued = onDevice_ && nextWork_ > 0 && work.startNs > reachNs_ && work.launchNs <= reachNs_;
     if (queued && (queuedGaps_.empty() || queuedGaps_.back().endNs != work.startNs))
@@ -55,13 +55,15 @@ TimeSet KernelActivity::unexplainedIn(Interval window) const {
 RankActivity KernelActivity::during(Interval window) {
   advanceTo(window);
   TimeSet compute, working, busy;
-  for (const Work& work : work_) {
+  for (const TraceWork& work : work_) {
     const Interval times = clipped(work, window);
     busy.add(times);
     if (work.role != WorkRole::Communication) working.add(times);
     if (work.role == WorkRole::Compute) compute.add(times);
   }
   RankActivity activity;
+  // Without kernels, not even its communication is known to be exposed.
+  if (rank_.work.empty()) activity.lostFromNs = window.startNs;
   const auto addAs = [&activity](const SpanInfo& info) {
     return
         [&activity, info](Interval times) { activity.device.push_back({info, times.startNs, times.endNs}); };

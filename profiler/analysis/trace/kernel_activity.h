@@ -22,7 +22,7 @@ private:
   std::size_t nextWork_ = 0, nextExchange_ = 0;
   std::int64_t reachNs_ = std::numeric_limits<std::int64_t>::min();  ///< Of all the work taken so far.
   // What touches the window:
-  std::vector<Work> work_;
+  std::vector<TraceWork> work_;
   std::vector<Exchange> exchanges_;
   std::vector<Interval> queuedGaps_;
 };

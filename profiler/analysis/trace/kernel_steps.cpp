@@ -16,7 +16,7 @@ std::vector<StepRow> markedSteps(const Trace& trace) {
       extent = {std::min(extent.startNs, mark.startNs), std::max(extent.endNs, mark.endNs)};
       stepFrom[mark.startNs] = step;
     }
-    for (const Work& work : rank.work) {
+    for (const TraceWork& work : rank.work) {
       const auto after = stepFrom.upper_bound(work.launchNs);
       if (after == stepFrom.begin()) continue;
       const std::int64_t step = std::prev(after)->second;
@@ -41,8 +41,8 @@ std::vector<StepRow> slicesOf(const StepRow& step, const Trace& trace) {
   constexpr std::int64_t kWorkInASlice = 50'000;
   std::int64_t work = 0;
   for (const RankTrace& rank : trace.ranks)
-    work += std::ranges::lower_bound(rank.work, step.endNs, {}, &Work::startNs) -
-            std::ranges::lower_bound(rank.work, step.startNs, {}, &Work::startNs);
+    work += std::ranges::lower_bound(rank.work, step.endNs, {}, &TraceWork::startNs) -
+            std::ranges::lower_bound(rank.work, step.startNs, {}, &TraceWork::startNs);
   const std::int64_t count = 1 + work / kWorkInASlice;
   std::vector<StepRow> slices(static_cast<std::size_t>(count), step);
   for (std::int64_t index = 1; index < count; ++index)

@@ -116,7 +116,13 @@ private slots:
     QCOMPARE(run.losses().at(0).rank, 1);
     QVERIFY(run.idle({9, 9}, 1) ==
             (std::vector<IdleRow>{{9, 1, run.steps()[9].startNs, run.steps()[9].durNs()}}));
-    QVERIFY(!summarize(run).idleFraction && summarize(run).findings.empty());
+    // The steps before the damage still count.
+    const Summary summary = summarize(run);
+    const std::int64_t lastWhole = summary.incompleteSteps.at(0) - 1;
+    QVERIFY(lastWhole >= 2 && summary.incompleteSteps.back() == 9);
+    QCOMPARE(summary.idleFraction.value(), breakdownOf(run, {2, lastWhole}).idleFraction());
+    QCOMPARE(summary.breakdown.mean.idle(IdleCause::Unknown), 0);
+    QCOMPARE(summary.stragglers.value().steps, lastWhole - 1);
   }
 
   void countsWhatAFullSpoolDropped() {

@@ -1,3 +1,5 @@
+#include <QJsonArray>
+#include <QJsonDocument>
 #include <QTest>
 
 #include "tests/profiler/inject/recorded_run.h"
@@ -15,6 +17,10 @@ class DeviceCaptureTest : public QObject {
 
   RecordedRun::Words twoRanks(const std::string& what) const {
     return {"sh", "-c", R"(RANK=4 "$0" "$1" & RANK=6 "$0" "$1"; wait $!)", program_, what};
+  }
+
+  static QJsonObject summaryOf(const RecordedRun& run) {
+    return QJsonDocument::fromJson(runWeft({"summary", run.file(), "--json"}).out.toUtf8()).object();
   }
 
 private slots:
@@ -76,6 +82,41 @@ private slots:
     VERIFY_CONTAINS(result.err, "records: CUPTI's buffers were full");
     QCOMPARE(run.rows("SELECT count(*) || ' ' || (SELECT sum(records) FROM lost_records) FROM spans"),
              "1000 199000");
+  }
+
+  void givesARunningKernelASecondAtExit_data() {
+    QTest::addColumn<QString>("program");
+    QTest::addColumn<QByteArray>("cupti");
+    QTest::addColumn<QString>("kernels");
+    QTest::newRow("it ends in time") << "ends-late" << QByteArray() << "before; running; after";
+    QTest::newRow("it has no times") << "never-ends" << QByteArray() << "before; after";
+    QTest::newRow("it hides the rest of its buffer") << "never-ends" << QByteArray("incomplete") << "before";
+  }
+  void givesARunningKernelASecondAtExit() {
+    QFETCH(QString, program);
+    QFETCH(QByteArray, cupti);
+    const RecordedRun run;
+    qputenv("STAND_IN_CUPTI", cupti);
+    const ProgramResult result = run.record({program_, program.toStdString()});
+    const bool lost = program == "never-ends";
+    QCOMPARE(result.status, 0);
+    QTEST(run.rows("SELECT name FROM spans WHERE category = 'kernel' ORDER BY start_ns"), "kernels");
+    QCOMPARE(result.err.contains("lost 1 record: "), lost);
+    // The loss is noticed a second after the step, and must still be laid to it.
+    QCOMPARE(summaryOf(run).value("incomplete_steps").toArray(), lost ? QJsonArray{0} : QJsonArray());
+  }
+
+  void workThatWasNeverFlushedIsNotIdleTime() {
+    const RecordedRun run;
+    run.record({program_, "no-flush"});
+    QCOMPARE(run.rows("SELECT DISTINCT cause FROM idle WHERE step = 2"), "unknown");
+    QVERIFY(summaryOf(run).value("incomplete_steps").toArray().contains(2));
+  }
+
+  void aRangeNamedAfterTheDataLoaderExplainsIdleTime() {
+    const RecordedRun run;
+    run.record({program_, "loader"});
+    QCOMPARE(summaryOf(run).value("findings")[0]["kind"], "data_loading");
   }
 
   void saysWhyThereAreNoKernelsAndRecordsTheRest_data() {
@@ -145,6 +186,36 @@ private slots:
     QCOMPARE(run.rows("SELECT kind || ' ' || sum(bytes) FROM transfers WHERE src_rank = 4 AND dst_rank = 6 "
                       "GROUP BY kind"),
              "all_gather 1536; all_reduce 6000; send 1200");
+  }
+
+  void operationsOfAGraphAreCountedOnce() {
+    const RecordedRun run;
+    run.record(twoRanks("nccl-graphs"));
+    QCOMPARE(run.rows("SELECT format('%s %d %d', operation, count(*), count(last_rank)) FROM collectives "
+                      "GROUP BY operation"),
+             "all_reduce 6 6; recv 6 6; send 6 6");
+    QCOMPARE(run.rows("SELECT name || ' ' || sum(count) FROM kernels GROUP BY name"),
+             "ncclDevKernel_Generic 12");
+    QCOMPARE(
+        run.rows(
+            "SELECT count(*) FROM collectives JOIN spans USING (rank, start_ns) WHERE category = 'kernel' "
+            "AND operation = 'all_reduce' AND wait_ns + transfer_ns = dur_ns"),
+        "6");
+  }
+
+  void withoutCuptiComputeIsUnknownRatherThanIdle() {
+    const RecordedRun run;
+    qputenv("STAND_IN_CUPTI", "taken");
+    run.record(twoRanks("nccl"));
+    QCOMPARE(run.rows("SELECT DISTINCT cause FROM idle"), "unknown");
+    const QJsonObject summary = summaryOf(run);
+    QVERIFY(summary["idle_fraction"].isNull() && summary["straggler_slowdown"].isNull());
+    QVERIFY(summary["findings"].toArray().isEmpty());
+    for (const char* key : {"compute_ns", "idle_ns", "comm_overlap"})
+      QVERIFY2(summary["per_rank"][1][key].isNull(), key);
+    const QString text = runWeft({"summary", run.file()}).out;
+    VERIFY_CONTAINS(text, "its kernels were not recorded");
+    VERIFY_CONTAINS(text, "all_reduce");
   }
 
   void withoutCuptiNcclIsTimedByItsChannels() {

@@ -5,6 +5,7 @@
 #include <cupti_version.h>
 #include <dlfcn.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <mutex>
 #include <set>
@@ -20,7 +21,7 @@ struct Buffer {
 };
 
 struct State {
-  std::mutex mutex;
+  std::recursive_mutex mutex;
   std::set<CUpti_ActivityKind> kinds;
   std::set<CUpti_CallbackId> calls;
   CUpti_CallbackFunc onCall = nullptr;
@@ -30,6 +31,8 @@ struct State {
   std::vector<Buffer> device, host;
   std::size_t dropped = 0;
   bool holding = false;
+  CUpti_ActivityKernel10* running = nullptr;
+  std::chrono::steady_clock::time_point runsUntil;
 };
 State& state = *new State;
 
@@ -71,6 +74,14 @@ void standInHoldBuffers() {
   state.holding = true;
 }
 
+void standInReportRunning(const CUpti_ActivityKernel10* kernel, int milliseconds) {
+  const std::scoped_lock lock(state.mutex);
+  standInReport(kernel, sizeof *kernel);
+  const Buffer& buffer = state.device.back();
+  state.running = reinterpret_cast<CUpti_ActivityKernel10*>(buffer.bytes + buffer.used) - 1;
+  state.runsUntil = std::chrono::steady_clock::now() + std::chrono::milliseconds(milliseconds);
+}
+
 void standInCallDriver(CUpti_CallbackId call) {
   if (!state.calls.contains(call)) return;
   for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
@@ -83,6 +94,12 @@ void standInCallDriver(CUpti_CallbackId call) {
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   const std::scoped_lock lock(state.mutex);
   if (state.holding && flag != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) return CUPTI_SUCCESS;
+  if (state.running != nullptr && std::chrono::steady_clock::now() < state.runsUntil) {
+    if (flag != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) return CUPTI_SUCCESS;
+    state.running->start = state.running->end = 0;
+    if (pretends("incomplete")) state.running->kind = CUPTI_ACTIVITY_KIND_INVALID;
+  }
+  state.running = nullptr;
   for (std::vector<Buffer>* buffers : {&state.device, &state.host})
     for (const Buffer& buffer : std::exchange(*buffers, {}))
       state.complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);

@@ -115,6 +115,23 @@ public:
     proxy.join();
   }
 
+  /// The same in a graph: the group comes from a host callback, and no launch is reported.
+  void replayGraph(const std::vector<nccl::Descriptor>& operations) {
+    auto kernel =
+        gpu_.kernel("ncclDevKernel_Generic", gpu_.call(CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000), 20);
+    kernel.graphId = 6;
+    kernel.start = StandInGpu::now();
+    std::thread([&] {
+      void* group = start({.type = nccl::kGroup});
+      std::vector<void*> handles;
+      for (const nccl::Descriptor& operation : operations) stop(handles.emplace_back(start(operation)));
+      stop(group);
+      for (void* handle : handles) runChannels(handle, false);
+    }).join();
+    kernel.end = StandInGpu::now();
+    gpu_.report(kernel);
+  }
+
 private:
   /// The GPU's timer is a year behind the host's clock.
   void runChannels(void* operation, bool hangs) {

@@ -95,6 +95,41 @@ void flood() {
   }
 }
 
+/// It exits while a kernel of its only step is still running.
+void leaveRunning(int milliseconds) {
+  StandInGpu gpu;
+  weftStepBegin(0);
+  gpu.launch("before");
+  const auto kernel = gpu.kernel("running", gpu.call(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000));
+  standInReportRunning(&kernel, milliseconds);
+  gpu.launch("after");
+  weftStepEnd();
+}
+
+void exitWithoutFlushing() {
+  StandInGpu gpu;
+  for (int step = 0; step < 3; ++step) {
+    if (step == 2) standInHoldBuffers();
+    weftStepBegin(step);
+    gpu.launch("gemm");
+    usleep(40'000);
+    weftStepEnd();
+    if (step < 2) weftFlush();
+  }
+  _exit(0);
+}
+
+void waitForTheLoader() {
+  StandInGpu gpu;
+  for (int step = 0; step < 3; ++step) {
+    weftStepBegin(step);
+    nvtxRangePushA("next(DataLoader)");
+    usleep(100'000);
+    nvtxRangePop();
+    gpu.launch("gemm");
+  }
+}
+
 void profilerApi() {
   StandInGpu gpu;
   gpu.launch("before");
@@ -116,6 +151,17 @@ void communicate(bool hangs) {
     nccl.run({nccl.collective("AllGather", step, 512, "ncclInt8")});
     nccl.run({nccl.message("Send", 1 - index), nccl.message("Recv", 1 - index)});
     gpu.launch("compute");
+  }
+}
+
+void communicateInGraphs() {
+  const int index = std::string(std::getenv("RANK")) == "4" ? 1 : 0;
+  StandInGpu gpu;
+  StandInNccl nccl(gpu, index, 2);
+  for (std::uint64_t step = 0; step < 3; ++step) {
+    weftStepBegin(static_cast<std::int64_t>(step));
+    nccl.replayGraph({nccl.collective("AllReduce", step, 1000, "ncclBfloat16")});
+    nccl.replayGraph({nccl.message("Send", 1 - index), nccl.message("Recv", 1 - index)});
   }
 }
 
@@ -144,6 +190,11 @@ int main(int argc, char** argv) {
   const std::map<std::string, std::function<void()>> programs{{"kinds", everyKind},
                                                               {"nvtx", nvtxAlone},
                                                               {"flood", flood},
+                                                              {"ends-late", [] { leaveRunning(300); }},
+                                                              {"never-ends", [] { leaveRunning(3'600'000); }},
+                                                              {"no-flush", exitWithoutFlushing},
+                                                              {"loader", waitForTheLoader},
+                                                              {"nccl-graphs", communicateInGraphs},
                                                               {"profiler-api", profilerApi},
                                                               {"nccl", [] { communicate(false); }},
                                                               {"nccl-hangs", [] { communicate(true); }}};

@@ -8,7 +8,7 @@ INSERT INTO "checkpoint" VALUES(2,'checkpoints/2',1700000000162812229);
 CREATE TABLE collective(
   step INTEGER, communicator INTEGER, sequence INTEGER, rank INTEGER NOT NULL,
   operation INTEGER NOT NULL REFERENCES string, start_ns INTEGER NOT NULL, wait_ns INTEGER,
-  transfer_ns INTEGER NOT NULL, bus_bytes INTEGER, last_rank INTEGER
+  transfer_ns INTEGER, bus_bytes INTEGER, last_rank INTEGER
 );
 INSERT INTO "collective" VALUES(0,1,0,0,13,1700000000096274142,0,100000,16,0);
 INSERT INTO "collective" VALUES(0,1,0,1,13,1700000000051363052,44911090,100000,16,0);
