@@ -1,5 +1,7 @@
 #include "profiler/analysis/curves.h"
 
+#include "profiler/analysis/complete_steps.h"
+
 namespace weft {
 namespace {
 
@@ -10,6 +12,7 @@ void addSteps(Curves& curves, const RunReader& run, StepRange range) {
     steps = run.steps(range);
     for (const RankStepRow& row : run.stepTotals(range))
       idleAndAllNs[row.step] = {row.idleNs, row.idleNs + row.computeNs};
+    for (const std::int64_t step : completeStepsOf(steps, run.losses()).leftOut) idleAndAllNs.erase(step);
   });
   const auto ratio = [](double part, double whole) {
     return whole > 0 ? part / whole : std::numeric_limits<double>::quiet_NaN();

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "profiler/analysis/comparison.h"
+#include "profiler/analysis/curves.h"
 #include "profiler/analysis/summary.h"
 #include "tests/synthetic/scratch.h"
 
@@ -396,6 +397,9 @@ private slots:
     QVERIFY(!summary.findings.empty() &&
             std::ranges::equal(summary.findings, expected.findings, {}, &Finding::lostNs, &Finding::lostNs));
     QVERIFY(std::ranges::count(summary.criticalPath, "unknown", &CriticalRow::activity) == 0);
+    const std::vector<double> idle = curvesOf(run).idleFraction;
+    QVERIFY(std::isnan(idle.at(2)));
+    QCOMPARE(idle.at(3), *summary.idleFraction);
     const Comparison comparison = compareRuns(wholeRun, run);
     QCOMPARE(comparison.after.idleFraction, comparison.before.idleFraction);
     QCOMPARE(comparison.warnings.size(), 1U);
