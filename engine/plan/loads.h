@@ -1,7 +1,7 @@
 #pragma once
 #include <vector>
 
-#include "engine/job/sample_observer.h"
+#include "engine/job/observer.h"
 #include "engine/plan/assignment.h"
 
 namespace weft {

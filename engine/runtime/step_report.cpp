@@ -10,7 +10,7 @@
 namespace weft {
 namespace {
 
-void reportSamples(SampleObserver& observer, const StepData& data, const Dataset& dataset, int rank) {
+void reportSamples(Observer& observer, const StepData& data, const Dataset& dataset, int rank) {
   const Assignment& assignment = data.plan.assignment();
   for (SampleInfo pass : samplesOf(data.plan.jobPlan(), assignment, data.drawn.step, rank)) {
     const std::string place = dataset.describe(assignment.samples[pass.sample].shape);
@@ -28,7 +28,7 @@ void reportData(Observer& observer, const StepData& data, const Dataset& dataset
   const Assignment& assignment = data.plan.assignment();
   const std::int64_t step = data.drawn.step;
   for (const LoadInfo& load : loadsOf(plan, assignment, step, rank)) observer.load(load);
-  if (auto* curious = dynamic_cast<SampleObserver*>(&observer)) reportSamples(*curious, data, dataset, rank);
+  reportSamples(observer, data, dataset, rank);
   if (rank != 0) return;
 
   std::vector<double> tokens(plan.job.data.sources.size());

@@ -2,13 +2,13 @@
 #include <filesystem>
 #include <memory>
 
-#include "engine/job/sample_observer.h"
+#include "engine/job/observer.h"
 
 namespace weft {
 
 /// Records what one rank reports into a new spool in `folder`, for a Collector to read. Once it is
 /// constructed nothing throws or waits for a reader: with the disk full, records are dropped and counted.
-class SpoolObserver : public SampleObserver {
+class SpoolObserver : public Observer {
 public:
   /// Creates `folder` if need be. Throws std::runtime_error if the spool cannot be made.
   SpoolObserver(const std::filesystem::path& folder, int rank);

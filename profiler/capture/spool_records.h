@@ -1,7 +1,7 @@
 #pragma once
 #include <cstdint>
 
-#include "engine/job/sample_observer.h"
+#include "engine/job/observer.h"
 #include "storage/spool/spool_reader.h"
 
 namespace weft {
@@ -25,7 +25,7 @@ inline constexpr int kReportStream = 100;
 inline constexpr int kSpanTracks = 3;
 
 /// An Observer that is also told what only a recording knows.
-class ReplayObserver : public SampleObserver {
+class ReplayObserver : public Observer {
 public:
   /// The next report was made at this time.
   virtual void reportedAt(std::int64_t /*timeNs*/) {}

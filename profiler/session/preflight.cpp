@@ -69,7 +69,7 @@ void checkRunFile(const fs::path& file, bool overwrite) {
   checkWritable(fs::absolute(file).parent_path(), file.string());
 }
 
-const fs::path& makeRoomForRunFile(const fs::path& file, bool overwrite) {
+fs::path makeRoomForRunFile(const fs::path& file, bool overwrite) {
   fs::create_directories(fs::absolute(file).parent_path());
   if (overwrite)
     for (const char* suffix : {"", "-wal", "-shm"}) fs::remove(file.string() + suffix);

@@ -22,7 +22,7 @@ struct CheckedJob {
 /// Throws std::invalid_argument unless a run file can be written there.
 void checkRunFile(const std::filesystem::path& file, bool overwrite);
 /// Creates its folder and removes what it replaces. Returns `file`.
-const std::filesystem::path& makeRoomForRunFile(const std::filesystem::path& file, bool overwrite);
+std::filesystem::path makeRoomForRunFile(const std::filesystem::path& file, bool overwrite);
 
 std::optional<CheckpointInfo> latestCheckpointIn(const std::filesystem::path& folder);
 
