@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "storage/run/reader_state.h"
@@ -56,10 +57,21 @@ std::vector<CriticalRow> RunReader::criticalPath(StepRange range) const {
 }
 
 std::vector<CriticalRow> RunReader::criticalTotals(StepRange range) const {
-  return state_->collect(toCritical,
-                         "SELECT -1, rank, 0, sum(dur_ns), activity FROM critical_path "
-                         "WHERE step BETWEEN ? AND ? GROUP BY rank, activity",
-                         range.first, range.last);
+  // GROUP BY would sort all the pieces first, which takes most of a summary's time.
+  const State::Reading reading(*state_);
+  std::map<std::pair<int, std::int64_t>, std::uint64_t> sums;
+  for (Rows rows = reading->select("SELECT dur_ns, rank, activity FROM critical WHERE step BETWEEN ? AND ?",
+                                   range.first, range.last);
+       rows.next();) {
+    const auto durNs = static_cast<std::uint64_t>(rows.integer());
+    sums[{rows.smallInteger(), rows.integer()}] += durNs;
+  }
+  std::vector<CriticalRow> totals;
+  for (const auto& [key, durNs] : sums)
+    if (Rows name = reading->select("SELECT text FROM string WHERE id = ?", key.second); name.next())
+      totals.push_back({-1, key.first, 0, static_cast<std::int64_t>(durNs), name.text()});
+  std::ranges::sort(totals, {}, [](const CriticalRow& row) { return std::tie(row.rank, row.activity); });
+  return totals;
 }
 
 }  // namespace weft

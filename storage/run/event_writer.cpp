@@ -14,9 +14,16 @@ namespace {
 /// Events are inserted in sorted batches, which touches far fewer pages than the order they come in.
 constexpr std::size_t kBatchEvents = 1 << 17;
 constexpr std::size_t kBatchArgumentBytes = 1 << 18;
-constexpr int kEventColumns = 18;
 constexpr std::array<std::string_view, 5> kDeviceWork{"kernel", "memcpy", "memset", "compute",
                                                       "communication"};
+
+bool hasPlaceInJob(const NewSpan& span) {
+  return span.step >= 0 || span.microbatch >= 0 || span.peer >= 0 || span.part >= 0 || span.action >= 0;
+}
+
+bool movesData(const NewSpan& span) {
+  return span.traffic != NameId{} || span.communicator >= 0 || span.sequence >= 0 || span.bytes >= 0;
+}
 
 }  // namespace
 
@@ -154,14 +161,24 @@ void EventWriter::insertEvents() {
   std::ranges::sort(unwrittenLanes_, {}, &Lane::id);
   for (OpenLane* lane : unwrittenLanes_) {
     const std::vector<Event> events = std::exchange(lane->unwritten, {});
-    database_.insertRows("event", kEventColumns, events.size(), [&](Rows& rows, std::size_t index) {
+    // A NULL costs as much to bind as a number, and most lanes have whole groups of them.
+    const bool placed = std::ranges::any_of(events, hasPlaceInJob, &Event::span);
+    const bool moving = std::ranges::any_of(events, movesData, &Event::span);
+    const std::string table =
+        fmt::format("event(lane, start_ns, id, dur_ns, name, category, {}{}correlation, argument, flags)",
+                    placed ? "step, microbatch, peer, part, action, " : "",
+                    moving ? "traffic, communicator, sequence, bytes, " : "");
+    const int columns = 1 + static_cast<int>(std::ranges::count(table, ','));
+    database_.insertRows(table, columns, events.size(), [&](Rows& rows, std::size_t index) {
       const NewSpan& span = events[index].span;
       const IfSet traffic{span.traffic == NameId{} ? -1 : static_cast<std::int64_t>(span.traffic)};
       const IfSet arguments{span.arguments == ArgsId{} ? -1 : static_cast<std::int64_t>(span.arguments)};
-      rows.bindMore(lane->id, span.startNs, events[index].id, span.durNs, span.name, span.category,
-                    IfSet{span.step}, IfSet{span.microbatch}, IfSet{span.peer}, IfSet{span.part},
-                    IfSet{span.action}, traffic, IfSet{span.communicator}, IfSet{span.sequence},
-                    IfSet{span.bytes}, IfSet{span.correlation}, arguments,
+      rows.bindMore(lane->id, span.startNs, events[index].id, span.durNs, span.name, span.category);
+      if (placed)
+        rows.bindMore(IfSet{span.step}, IfSet{span.microbatch}, IfSet{span.peer}, IfSet{span.part},
+                      IfSet{span.action});
+      if (moving) rows.bindMore(traffic, IfSet{span.communicator}, IfSet{span.sequence}, IfSet{span.bytes});
+      rows.bindMore(IfSet{span.correlation}, arguments,
                     (span.unfinished ? kUnfinishedFlag : 0) | (span.instant ? kInstantFlag : 0) |
                         (isPassive(*lane, span.category) ? kPassiveFlag : 0));
     });

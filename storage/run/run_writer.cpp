@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <stdexcept>
 #include <thread>
@@ -21,6 +22,7 @@ using namespace std::chrono_literals;
 
 constexpr std::chrono::nanoseconds kHeartbeat = 10s;
 constexpr auto kWaitForReaders = 3s;
+constexpr std::size_t kBatchCriticalRows = 1024;
 
 std::int64_t nowNs() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -57,9 +59,9 @@ struct RunWriter::State {
   State(const std::filesystem::path& path, const RunDescription& run, WriteMode mode)
       : database(path, Database::Mode::Write), live(mode == WriteMode::Live) {
     const bool alone = mode == WriteMode::Alone;
-    database.execute(alone
-                         ? "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA cache_size = -8192"
-                         : "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768");
+    database.execute(alone ? "PRAGMA page_size = 16384; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = "
+                             "OFF; PRAGMA cache_size = -8192"
+                           : "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32768");
     database.execute("BEGIN");
     createRunSchema(database);
     database.execute("INSERT INTO string VALUES(0, '')");
@@ -89,8 +91,21 @@ struct RunWriter::State {
     database.run("INSERT OR REPLACE INTO meta VALUES(?, ?)", key, value);
   }
 
-  void commit(bool last) {
+  /// A trace's critical path has more pieces than the trace has kernels.
+  void insertCritical() {
+    database.insertRows("critical", 5, critical.size(), [&](Rows& rows, std::size_t index) {
+      for (const std::int64_t value : critical[index]) rows.bindMore(value);
+    });
+    critical.clear();
+  }
+
+  void flush() {
+    insertCritical();
     events.flush();
+  }
+
+  void commit(bool last) {
+    flush();
     if (live || last) events.updateZoom(last);
     if (changed) set("revision", ++revision);
     committedNs = nowNs();
@@ -102,6 +117,7 @@ struct RunWriter::State {
   Database database;
   bool live;
   EventWriter events{database};
+  std::vector<std::array<std::int64_t, 5>> critical;
   std::int64_t revision = 0, counters = 0, warnings = 0, committedNs = 0;
   bool changed = true;
 };
@@ -161,7 +177,7 @@ void RunWriter::setWorldSize(int ranks) { open().set("world_size", ranks); }
 
 RunReader RunWriter::reader() {
   State& state = open();
-  state.events.flush();
+  state.flush();
   return RunReader(
       std::make_unique<RunReader::State>(RunReader::State{.path = path_, .borrowed = &state.database}));
 }
@@ -239,8 +255,10 @@ void RunWriter::addCollective(const CollectiveRow& row) {
 }
 
 void RunWriter::addCritical(const CriticalRow& row) {
-  open().database.run("INSERT INTO critical VALUES(?, ?, ?, ?, ?)", row.step, row.startNs, row.durNs,
-                      row.rank, intern(row.activity));
+  State& state = open();
+  state.critical.push_back(
+      {row.step, row.startNs, row.durNs, row.rank, static_cast<std::int64_t>(intern(row.activity))});
+  if (state.critical.size() == kBatchCriticalRows) state.insertCritical();
 }
 
 void RunWriter::addSample(const SampleRow& row) {
