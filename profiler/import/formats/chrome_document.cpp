@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "profiler/import/json/json_stream.h"
+#include <future>
+
+#include "profiler/import/formats/event_batches.h"
 
 namespace weft {
 namespace {
 
-constexpr std::size_t kBoundaryLookahead = 256;
 /// So many array items with no event among them are some other kind of data.
 constexpr std::int64_t kMaxItemsBeforeAnEvent = 1000;
 
@@ -27,7 +28,9 @@ public:
       endEarly(fmt::format("it cannot be read past byte {}, since {}", json_.offset(), fault.cause));
     }
     if (!foundEvent_) refuse(foundEventArray_ ? "it has no events" : "it is JSON with no \"traceEvents\"");
-    if (!firstBroken_.empty()) trace_.warn(firstBroken_);
+    if (firstFault_.cause != nullptr)
+      trace_.warn(fmt::format("'{}' has events that are not JSON. The first is at byte {}: {}.",
+                              file_.path.string(), firstFault_.offset, firstFault_.cause));
     file_.repairs += json_.repairs();
     reader_.finish();
   }
@@ -44,10 +47,9 @@ private:
 
   void walkDocument() {
     if (json_.take('[')) {
-      walkEvents();
+      walkEvents(EventBatches::Layout::Array);
     } else if (startsWithEvent()) {
-      while (json_.peek() != 0)
-        if (!json_.take(',')) readEvent();
+      walkEvents(EventBatches::Layout::Lines);
     } else {
       json_.take('{');
       for (bool first = true; json_.nextItem('}', first); first = false) readMember(json_.key());
@@ -68,7 +70,7 @@ private:
 
   void readMember(const std::string& key) {
     if (key == "traceEvents" && json_.take('[')) {
-      walkEvents();
+      walkEvents(EventBatches::Layout::Array);
     } else if (key == "baseTimeNanoseconds") {
       const std::string json = json_.value(JsonCursor::Place::Member);
       // Half a number would move the whole rank by years.
@@ -81,41 +83,31 @@ private:
     }
   }
 
-  void walkEvents() {
-    foundEventArray_ = true;
-    for (bool first = true; json_.nextItem(']', first); first = false) readEvent();
-  }
-
-  void readEvent() {
-    try {
-      if (json_.peek() == '{') {
-        json_.read([this](JsonCursor& cursor) { event_.parse(cursor); });
-        trace_.countRead();
-        foundEvent_ |= !event_.phase.empty();
-        reader_.readEvent(event_);
-      } else {
-        json_.value(JsonCursor::Place::Element);
-        trace_.countRead();
-        trace_.reject("not an object");
-      }
-    } catch (const JsonFault& fault) {
-      skipBrokenEvent(fault);
-    } catch (const JsonCut&) {
-      trace_.countRead();
-      trace_.reject("cut off by the end of the file");
-      throw;
+  void walkEvents(EventBatches::Layout layout) {
+    foundEventArray_ |= layout == EventBatches::Layout::Array;
+    EventBatches events(json_, layout, firstFault_);
+    std::array<EventBatch, 2> batches;
+    EventBatch *batch = &batches.front(), *next = &batches.back();
+    for (events.fill(*batch); !batch->isLast; std::swap(batch, next)) {
+      std::future<void> parsing = std::async(std::launch::async, [&] { events.fill(*next); });
+      takeIn(*batch);
+      parsing.get();
     }
-    if (!foundEvent_ && file_.read > kMaxItemsBeforeAnEvent) refuse("its items have no \"ph\"");
+    takeIn(*batch);
+    if (batch->failure) std::rethrow_exception(batch->failure);
   }
 
-  void skipBrokenEvent(const JsonFault& fault) {
-    if (firstBroken_.empty())
-      firstBroken_ = fmt::format("'{}' has events that are not JSON. The first is at byte {}: {}.",
-                                 file_.path.string(), json_.offset(), fault.cause);
-    trace_.countRead();
-    trace_.reject("not JSON");
-    json_.skipUntil(ChromeEvent::startsAtBoundary, kBoundaryLookahead);
-    json_.take('}');
+  void takeIn(const EventBatch& batch) {
+    for (const auto& [event, rejection] : batch.items) {
+      trace_.countRead();
+      if (rejection != nullptr) {
+        trace_.reject(rejection);
+      } else {
+        foundEvent_ |= !event.phase.empty();
+        reader_.readEvent(event);
+      }
+      if (!foundEvent_ && file_.read > kMaxItemsBeforeAnEvent) refuse("its items have no \"ph\"");
+    }
   }
 
   ByteSource& bytes_;
@@ -123,8 +115,7 @@ private:
   TraceSink& trace_;
   ChromeReader& reader_;
   ImportedFile& file_;
-  ChromeEvent event_;
-  std::string firstBroken_;
+  EventBatches::Fault firstFault_;
   bool foundEventArray_ = false, foundEvent_ = false;
 };
 

@@ -43,7 +43,7 @@ std::size_t indexOfKey(std::string_view key) {
 
 }  // namespace
 
-void ChromeEvent::parseArguments(JsonCursor& cursor) {
+void ChromeEventParser::parseArguments(JsonCursor& cursor) {
   arguments_.clear();
   cursor.copyValue(arguments_, Place::Member);
   if (arguments_ == "{}" || arguments_ == "null" || arguments_ == "[]")
@@ -52,11 +52,10 @@ void ChromeEvent::parseArguments(JsonCursor& cursor) {
     arguments_ = "{\"value\":" + arguments_ + "}";
 }
 
-void ChromeEvent::parse(JsonCursor& cursor) {
+void ChromeEventParser::parse(JsonCursor& cursor, ChromeEvent& event) {
   static_assert(kFieldOfKey.size() == kFields);
-  for (const auto field : kFieldOfKey) this->*field = {};
+  event = {};
   arguments_.clear();
-  idIsLocal = idIsGlobal = false;
 
   cursor.expect('{', "it is not an object");
   for (bool first = true; cursor.nextItem('}', first); first = false) {
@@ -64,10 +63,10 @@ void ChromeEvent::parse(JsonCursor& cursor) {
     const auto index = indexOfKey(key);
     const char next = cursor.peek();
     if (index < kFields && next == '"') {
-      this->*kFieldOfKey[index] = cursor.string(decoded_[index], Place::Member, kKeys);
+      event.*kFieldOfKey[index] = cursor.string(decoded_[index], Place::Member, kKeys);
     } else if (index < kFields && next != '{' && next != '[') {
       const std::string_view word = cursor.word();
-      this->*kFieldOfKey[index] = word == "null" ? std::string_view() : word;
+      event.*kFieldOfKey[index] = word == "null" ? std::string_view() : word;
     } else if (key == "args") {
       parseArguments(cursor);
     } else {
@@ -75,14 +74,28 @@ void ChromeEvent::parse(JsonCursor& cursor) {
       cursor.copyValue(skipped_, Place::Member);
       if (key != "id2") continue;
       const JsonValue scoped(skipped_);
-      idIsLocal = static_cast<bool>(scoped["local"]);
-      idIsGlobal = !idIsLocal;
-      id = id2_ = scoped[idIsLocal ? "local" : "global"].text();
+      event.idIsLocal = static_cast<bool>(scoped["local"]);
+      event.idIsGlobal = !event.idIsLocal;
+      event.id = id2_ = scoped[event.idIsLocal ? "local" : "global"].text();
     }
   }
   // A name with braces and quotes in it can look like the end of its event.
   if (cursor.isStrict() && !cursor.mayFollowContainer()) throw JsonFault("a comma is missing");
-  if (namesEnvironment(name)) arguments_.clear();
+  if (!namesEnvironment(event.name)) event.argumentText = arguments_;
+}
+
+std::size_t ChromeEvent::keepIn(std::pmr::memory_resource& memory) {
+  std::size_t bytes = argumentText.size();
+  for (const auto field : kFieldOfKey) bytes += (this->*field).size();
+  char* next = static_cast<char*>(memory.allocate(bytes, 1));
+  const auto keep = [&next](std::string_view& text) {
+    if (text.empty()) return;
+    text = {next, text.copy(next, text.size())};
+    next += text.size();
+  };
+  for (const auto field : kFieldOfKey) keep(this->*field);
+  keep(argumentText);
+  return bytes;
 }
 
 bool ChromeEvent::isKey(std::string_view key) { return indexOfKey(key) < kKeys.size(); }

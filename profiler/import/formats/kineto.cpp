@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <strings.h>
 
 #include <algorithm>
 
@@ -41,9 +40,9 @@ constexpr std::array<std::string_view, 6> kVersionKeys{"cuda_runtime_version", "
 
 /// Their case has changed between versions.
 const Category* categoryNamed(std::string_view name) {
+  static constexpr auto kLower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   const auto* found = std::ranges::find_if(kCategories, [&](const Category& category) {
-    return name.size() == category.written.size() &&
-           strncasecmp(name.data(), category.written.data(), name.size()) == 0;
+    return std::ranges::equal(name, category.written, {}, kLower, kLower);
   });
   return found == kCategories.end() ? nullptr : found;
 }

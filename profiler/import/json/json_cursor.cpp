@@ -20,7 +20,11 @@ constexpr auto kWordCharacters = [] {
 
 bool isJsonNumber(std::string_view word) {
   const char *at = word.data(), *end = at + word.size();
-  const auto take = [&](char c) { return at != end && *at == c && ++at; };
+  const auto take = [&](char c) {
+    const bool found = at != end && *at == c;
+    at += found ? 1 : 0;
+    return found;
+  };
   const auto takeDigits = [&] {
     const char* first = at;
     while (at != end && isDigit(*at)) ++at;

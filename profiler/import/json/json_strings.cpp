@@ -70,7 +70,7 @@ void appendJsonString(std::string& out, std::string_view text) {
 const char* JsonCursor::firstQuote() const {
   for (const char* at = at_; at != end_; ++at) {
     if (*at == '"') return at;
-    if (*at == '\\' && ++at == end_) break;
+    if (*at == '\\' && at + 1 != end_) ++at;
   }
   throw JsonCut();
 }

@@ -88,8 +88,9 @@ private slots:
   }
 
   void repairsArguments() {
-    Importing importing(between(
-        "{\"ph\": \"X\", \"ts\": 4, \"dur\": 2, \"args\": {\"a\": inf, \"b\": , \"c\": [-nan, \"x\"y\", 1,], \"d\": \"q\"r\", \"e\": 1e3}}"));
+    Importing importing(
+        between("{\"ph\": \"X\", \"ts\": 4, \"dur\": 2, \"args\": {\"a\": inf, \"b\": , \"c\": [-nan, "
+                "\"x\"y\", 1,], \"d\": \"q\"r\", \"e\": 1e3}}"));
     QCOMPARE(importing.run().repairs, 6);
     QCOMPARE(importing.rows("SELECT args FROM spans WHERE json_valid(args)"),
              "{\"a\":\"inf\",\"b\":null,\"c\":[\"-nan\",\"x\\\"y\",1],\"d\":\"q\\\"r\",\"e\":1e3}");
@@ -118,6 +119,16 @@ private slots:
     QCOMPARE(importing.rows("SELECT name, start_ns FROM spans ORDER BY 2"), "before|1005; after|9005");
     QCOMPARE(importing.rows("SELECT key, value FROM metadata WHERE key LIKE 'import.rejected.%'"),
              "import.rejected." + reason + "|1");
+  }
+
+  void readsOnPastFaultsInAnyBatch() {
+    const std::string name(3 << 20, 'x');
+    Importing importing(replaced(replaced(manySpans(20000), R"("n4095")", "@"), "n9000", name));
+    QCOMPARE(importing.run().rejectedCount(), 1);
+    VERIFY_CONTAINS(importing.warnings(), "has events that are not JSON");
+    QCOMPARE(importing.rows("SELECT count(DISTINCT name), max(length(name)), "
+                            "sum(substr(name, 2) * 7919 % 20000 = start_ns / 1000) FROM spans"),
+             "19999|3145728|19998");
   }
 
   void keepsTheBaseTimeAfterABrokenLastEvent() {
