@@ -43,6 +43,7 @@ public:
          {"--overwrite", &options_.overwrite, "", "Replace the run file if it exists"},
          {"--renumber", &options_.renumberRanks, "",
           "Number the ranks in the order of the files, whatever they say"},
+         {"--step-range", &options_.stepRange, "NAME", "Take ranges that start with NAME as steps"},
          {"--communication", &patterns_, "PATTERN",
           "Kernels with such names communicate; with a leading '!', they do not. Repeatable"}},
         R"(Formats are told by their content: PyTorch (Kineto) traces, Chrome trace JSON, Nsight Systems SQLite

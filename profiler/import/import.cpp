@@ -21,8 +21,7 @@ public:
       : inputs_(std::move(inputs)),
         writer_(writer),
         options_(options),
-        trace_(writer, options.sortMemoryBytes,
-               [this](std::optional<double> fraction) { report(fraction); }) {
+        trace_(writer, options, [this](std::optional<double> fraction) { report(fraction); }) {
     for (const TraceFile& input : inputs_) totalBytes_ += input.bytes;
   }
 

@@ -26,6 +26,8 @@ struct ImportOptions {
   bool renumberRanks = false;
   /// Replaces the run file, once the new one is whole.
   bool overwrite = false;
+  /// Host spans whose names start with this are steps, numbered by the digits that end them or else in turn.
+  std::string stepRange;
   TraceRules rules;
   /// Called often, on the thread that imports.
   std::function<void(const ImportProgress&)> onProgress;
@@ -60,8 +62,8 @@ struct ImportCancelled : std::runtime_error {
   ImportCancelled() : std::runtime_error("The import was cancelled, and no run file was written.") {}
 };
 
-/// Makes one analysed run file of trace files and folders of them, in memory that does not grow with their
-/// size. Throws std::invalid_argument for bad input or if `runFile` exists, std::runtime_error if writing
+/// Makes one analysed run file of trace files and folders of them, without holding their events in
+/// memory. Throws std::invalid_argument for bad input or if `runFile` exists, std::runtime_error if writing
 /// fails, and ImportCancelled; in each case it leaves no file behind.
 ImportReport importTraces(const std::vector<std::filesystem::path>& paths,
                           const std::filesystem::path& runFile, const ImportOptions& options = {});

@@ -48,6 +48,7 @@ public:
   explicit FlightRecorderReader(TraceSink& trace) : trace_(trace), process_(trace.addProcess()) {
     process_.rank = rankNamedIn(trace.file().path.filename().string());
     if (!process_.rank) process_.rank = rankEnding(trace.file().path);
+    process_.hasAllCollectives = true;
   }
 
   void readJson(ByteSource& bytes) {
@@ -100,6 +101,7 @@ private:
                                   trace_.file().path.string(), cause));
     noteTruncation(trace_, cause);
     // What it did last is lost with the end of the file.
+    process_.hasAllCollectives = false;
     for (auto& [name, group] : process_.groups) group.lastEntered = -1;
   }
 
@@ -119,6 +121,8 @@ private:
   }
 
   void readEntry(JsonValue entry) {
+    // The recorder is a ring, which drops its oldest entries.
+    if (trace_.file().read == 0 && entry["record_id"].integer() > 0) process_.hasAllCollectives = false;
     trace_.countRead();
     const std::optional<std::int64_t> createdNs = knownTime(entry["time_created_ns"]);
     if (!createdNs) return trace_.reject("no \"time_created_ns\"");

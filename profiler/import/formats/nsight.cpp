@@ -53,6 +53,7 @@ public:
     if (trace_.file().read == 0) refuse(damage_.empty() ? "its CUDA and NVTX tables are empty" : damage_);
     if (!damage_.empty()) noteTruncation(trace_, damage_);
     makeRanks();
+    if (lostEvents_ || !damage_.empty()) markLosses();
   }
 
 private:
@@ -102,10 +103,11 @@ private:
     if (has("TARGET_INFO_GPU", "name"))
       if (Rows rows = database_.select("SELECT name FROM TARGET_INFO_GPU"); rows.next())
         deviceName_ = utf8Text(rows.bytes());
-    if (has("DIAGNOSTIC_EVENT", "text") &&
-        database_.number(
-            "SELECT 1 FROM DIAGNOSTIC_EVENT WHERE severity IN (2, 3) AND (text LIKE '%dropped%' OR "
-            "text LIKE 'Not all%collected%')") != 0)
+    lostEvents_ = has("DIAGNOSTIC_EVENT", "text") &&
+                  database_.number(
+                      "SELECT 1 FROM DIAGNOSTIC_EVENT WHERE severity IN (2, 3) AND (text LIKE '%dropped%' OR "
+                      "text LIKE 'Not all%collected%')") != 0;
+    if (lostEvents_)
       trace_.warn(fmt::format("Nsight Systems says in '{}' that it may have lost events.", path_));
   }
 
@@ -200,6 +202,13 @@ private:
     }
   }
 
+  /// Nothing says when events were lost. It is usually the last buffers, which were never flushed.
+  void markLosses() {
+    for (const auto& [key, thread] : threads_)
+      if (std::optional<std::int64_t>& cutAtNs = thread->process->cutAtNs; thread->kind == TrackKind::Device)
+        cutAtNs = std::max(cutAtNs.value_or(thread->endNs), thread->endNs);
+  }
+
   TraceSink& trace_;
   std::string path_;
   Database database_;
@@ -209,6 +218,7 @@ private:
   TraceProcess* first_ = nullptr;
   std::optional<std::int64_t> baseNs_;
   std::string deviceName_, damage_;
+  bool lostEvents_ = false;
 };
 
 void readNsight(PeekableSource& /*bytes*/, TraceSink& trace) {

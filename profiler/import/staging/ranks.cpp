@@ -117,6 +117,33 @@ void reportAbsentees(const std::deque<TraceProcess>& processes, std::vector<std:
   }
 }
 
+/// Members of a group that recorded all their collectives, and none of that group's.
+void reportSilentMembers(const std::deque<TraceProcess>& processes, std::vector<std::string>& warnings) {
+  std::map<std::string_view, const TraceGroup*> active;
+  std::map<int, const TraceProcess*> witnesses;
+  for (const TraceProcess& process : processes) {
+    if (process.hasAllCollectives) witnesses[*process.rank] = &process;
+    for (const auto& [name, group] : process.groups)
+      if (group.lastEntered >= 0) active.emplace(name, &group);
+  }
+  for (const auto& [name, group] : active) {
+    std::set<int> members(group->ranks.begin(), group->ranks.end());
+    if (members.empty() && group->description == "default_pg")
+      for (const auto& [rank, process] : witnesses) members.insert(rank);
+    std::vector<int> silent;
+    for (const int rank : members) {
+      const auto witness = witnesses.find(rank);
+      if (witness == witnesses.end()) continue;
+      const auto own = witness->second->groups.find(name);
+      if (own == witness->second->groups.end() || own->second.lastEntered < 0) silent.push_back(rank);
+    }
+    if (!silent.empty())
+      warnings.push_back(
+          fmt::format("Rank{} {} recorded no collective of process group {}, though others did.",
+                      silent.size() == 1 ? "" : "s", rankRanges(silent), name));
+  }
+}
+
 }  // namespace
 
 void RankClaims::check(const std::deque<TraceProcess>& processes) {
@@ -144,6 +171,7 @@ int settleRanks(std::deque<TraceProcess>& processes, bool renumber, std::vector<
   numberTheRest(processes, warnings);
   settleBaseTimes(processes, warnings);
   reportAbsentees(processes, warnings);
+  reportSilentMembers(processes, warnings);
   std::map<const ImportedFile*, int> firstRank;
   for (TraceProcess& process : processes) {
     const int first = firstRank.try_emplace(process.file, *process.rank).first->second;

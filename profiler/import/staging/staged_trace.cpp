@@ -18,13 +18,14 @@ std::filesystem::path folderOf(const RunWriter& writer) {
 
 }  // namespace
 
-StagedTrace::StagedTrace(RunWriter& writer, std::size_t memoryBytes, OnWork onWork)
+StagedTrace::StagedTrace(RunWriter& writer, const ImportOptions& options, OnWork onWork)
     : writer_(writer),
       onWork_(std::move(onWork)),
-      memoryBytes_(memoryBytes),
-      items_(folderOf(writer), memoryBytes),
-      halves_(folderOf(writer), memoryBytes / 2),
-      samples_(folderOf(writer), memoryBytes / 8),
+      memoryBytes_(options.sortMemoryBytes),
+      stepRanges_(options.stepRange),
+      items_(folderOf(writer), memoryBytes_),
+      halves_(folderOf(writer), memoryBytes_ / 2),
+      samples_(folderOf(writer), memoryBytes_ / 8),
       halfArguments_(folderOf(writer)) {}
 
 void StagedTrace::beginFile(ImportedFile& file) {
@@ -71,8 +72,10 @@ NewSpan StagedTrace::staged(const TraceSpan& span) {
   std::int64_t communicator = -1;
   if (!span.group.empty())
     communicator = communicators_.emplace(span.group, communicators_.size() + 1).first->second;
+  const NameId name = writer_.intern(span.name);
+  stepRanges_.noteName(span.name, name, *file_);
   return {.track = static_cast<TrackId>(span.thread->id),
-          .name = writer_.intern(span.name),
+          .name = name,
           .category = writer_.intern(span.category),
           .startNs = span.startNs,
           .durNs = durNs,
@@ -203,11 +206,14 @@ void StagedTrace::store() {
   pairHalves();
   SpanStorer storer(writer_, processes_, threads_, folderOf(writer_), memoryBytes_ / 4);
   std::int64_t done = 0;
-  items_.drain([&](const Item& item) {
+  items_.drain([&](Item item) {
     if (done++ % kEventsBetweenReports == 0)
       onWork_(static_cast<double>(done) / static_cast<double>(items_.size()));
+    if (!item.isFlow && stepRanges_.marks(item.span, threads_[static_cast<std::size_t>(item.span.track)]))
+      item.span.category = writer_.intern("step");
     storer.add(item);
   });
+  if (std::string warning = stepRanges_.warning(); !warning.empty()) warn(std::move(warning));
   storer.finish();
   storeSamples();
   storeCommunicators();

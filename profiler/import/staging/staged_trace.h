@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "profiler/import/staging/external_sort.h"
+#include "profiler/import/staging/step_ranges.h"
 #include "profiler/import/staging/trace_sink.h"
 
 namespace weft {
@@ -13,7 +14,7 @@ public:
   /// `onWork` is called every few thousand events, with the share of the file or of the storing that is done
   /// if that is known, and may throw.
   using OnWork = std::function<void(std::optional<double>)>;
-  StagedTrace(RunWriter& writer, std::size_t memoryBytes, OnWork onWork);
+  StagedTrace(RunWriter& writer, const ImportOptions& options, OnWork onWork);
 
   /// The file must stay where it is.
   void beginFile(ImportedFile& file);
@@ -82,6 +83,7 @@ private:
   RunWriter& writer_;
   OnWork onWork_;
   std::size_t memoryBytes_;
+  StepRanges stepRanges_;
   ImportedFile* file_ = nullptr;
   std::uint64_t fileNumber_ = 0;
   std::optional<double> fileFraction_;

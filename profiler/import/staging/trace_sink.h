@@ -27,6 +27,7 @@ struct TraceProcess {
   std::string host;  ///< Ranks that name the same one share a clock. If empty, only those of its file do.
   std::optional<std::int64_t> baseNs;   ///< Added to all its times.
   std::optional<std::int64_t> cutAtNs;  ///< Events from about here on are lost.
+  bool hasAllCollectives = false;       ///< Since the process began.
   std::map<std::string, std::string> facts;
   std::map<std::string, TraceGroup, std::less<>> groups;
 };

@@ -142,6 +142,46 @@ private slots:
     QCOMPARE(importing.warnings(), "Rank 1 never entered collective 2 of process group 0, which others did.");
   }
 
+  void namesTheRankThatRecordedNothing() {
+    const std::string dump = sample("flight_0.json");
+    Importing importing({{"dump_0", dump}, {"dump_1", dump.substr(0, dump.find(",\n \"entries")) + "}"}});
+    importing.run();
+    QCOMPARE(importing.warnings(), "Rank 1 recorded no collective of process group 0, though others did.");
+
+    // A ring that has wrapped may have dropped them.
+    const std::string other = R"({"record_id": 9, "process_group": ["1", "tp"], "time_created_ns": 5})";
+    Importing wrapped({{"dump_0", dump}, {"dump_1", R"({"pg_status": {}, "entries": [)" + other + "]}"}});
+    wrapped.run();
+    QCOMPARE(wrapped.warnings(), "");
+  }
+
+  void marksWhatNsightLost() {
+    Importing importing(
+        databaseOf(sample("nsight.sql") +
+                   "CREATE TABLE DIAGNOSTIC_EVENT(severity, text); INSERT INTO DIAGNOSTIC_EVENT "
+                   "VALUES(2, 'Not all CUDA events might have been collected.');"
+                   "INSERT INTO NVTX_EVENTS VALUES(700, 900, 59, 'late', NULL, 50 << 24)"));
+    importing.run();
+    QCOMPARE(importing.rows("SELECT end_ns - start_ns FROM lost_records WHERE rank = 0"), "300");
+  }
+
+  void takesNamedRangesAsSteps() {
+    for (const auto& [names, steps] :
+         Importing::Files{{"'iter', 'iter'", "0; 1"}, {"'iter 12', 'iter_13'", "12; 13"}}) {
+      Importing importing(
+          databaseOf(sample("nsight.sql") + "WITH n(a, b) AS (SELECT " + names +
+                     ") INSERT INTO NVTX_EVENTS SELECT 400, 700, 59, b, "
+                     "NULL, 50 << 24 FROM n UNION ALL SELECT 90, 400, 59, a, NULL, 50 << 24 FROM n "
+                     "UNION ALL SELECT 95, 99, 59, 'iterate', NULL, 50 << 24"));
+      importing.run({.stepRange = "iter"});
+      QCOMPARE(importing.rows("SELECT step FROM steps ORDER BY start_ns").toStdString(), steps);
+    }
+    Importing unmarked(sample("chrome.json")), marked(sample("kineto.json"));
+    unmarked.run({.stepRange = "iter"});
+    VERIFY_CONTAINS(unmarked.warnings(), "starts with 'iter'");
+    VERIFY_CONTAINS(refusalOf([&] { marked.run({.stepRange = "aten"}); }), "already marks its steps");
+  }
+
   void readsRealFlightRecorderDumps() {
     const QTemporaryDir folder;
     const std::filesystem::path root = folder.path().toStdString();
