@@ -21,10 +21,16 @@ foreach(source IN LISTS targets)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   if(name MATCHES "^(decoders|json_text|pickle|trace_formats)_fuzz$")
     target_link_libraries(${name} PRIVATE trace_parsers nlohmann_json::nlohmann_json)
+  elseif(name MATCHES "^(checkpoint|job_file|manifest|picture)_fuzz$")
+    target_link_libraries(${name} PRIVATE weft_data fmt::fmt)
   else()
     target_link_libraries(${name} PRIVATE weft_import weft_collect weft_capture fmt::fmt)
   endif()
 endforeach()
+
+# Likewise without the planner, which the whole library would bring.
+set(checkpoint "${PROJECT_SOURCE_DIR}/engine/checkpoint")
+target_sources(checkpoint_fuzz PRIVATE "${checkpoint}/tensor_files.cpp" "${checkpoint}/durable_file.cpp")
 
 if(WEFT_HAS_CUPTI)
   target_sources(cupti_decoder_fuzz PRIVATE "${PROJECT_SOURCE_DIR}/profiler/inject/cupti_decoder.cpp")
