@@ -27,6 +27,7 @@ LAUNCHES_PER_STEP = 2000
 class Cost:
     seconds: float
     megabytes: float
+    spread: str = ""
 
 
 def measure(*commands: Sequence[object]) -> Cost:
@@ -47,10 +48,12 @@ def measure(*commands: Sequence[object]) -> Cost:
 def medians(repeats: int, *contenders: Callable[[], Cost]) -> list[Cost]:
     """They take turns, so that other load on the machine falls on all alike."""
     rounds = [[contender() for contender in contenders] for _ in range(repeats)]
-    return [
-        Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
-        for costs in zip(*rounds, strict=True)
-    ]
+    results = []
+    for costs in zip(*rounds, strict=True):
+        times = [cost.seconds for cost in costs]
+        peak = max(cost.megabytes for cost in costs)
+        results.append(Cost(statistics.median(times), peak, f"{min(times):.2f} to {max(times):.2f} s"))
+    return results
 
 
 def step_template() -> bytes:
@@ -140,7 +143,7 @@ def peers(options: argparse.Namespace, scratch: Path) -> bool:
     medians(1, *contenders)  # Fills the page cache, and compiles HTA's Python.
     costs = medians(options.repeats, *contenders)
     for name, cost in zip(("weft", "HTA", "Perfetto"), costs, strict=False):
-        print(f"{name:9}{cost.seconds:7.3f} s {cost.megabytes:5.0f} MB")
+        print(f"{name:9}{cost.seconds:7.3f} s {cost.megabytes:5.0f} MB  ({cost.spread})")
     ratio = costs[1].seconds / costs[0].seconds
     return verdict(ratio >= 10, f"{folder.name}: {ratio:.1f} times as fast as HTA (target: 10)")
 
@@ -154,11 +157,11 @@ def scaling(options: argparse.Namespace, scratch: Path) -> bool:
         lambda: import_and_summarize(options.weft, small, scratch),
         lambda: import_and_summarize(options.weft, large, scratch),
     )
+    for events, cost in ((few, short), (many, long)):
+        print(f"{events:9} events{cost.seconds:7.2f} s {cost.megabytes:5.0f} MB  ({cost.spread})")
     ratio = long.seconds / short.seconds
     return verdict(
-        ratio <= 12,
-        f"{few} events take {short.seconds:.2f} s and {many} take {long.seconds:.2f} s: "
-        f"{ratio:.1f} times as long (target: 12)",
+        ratio <= 12, f"{many / few:.1f} times the events take {ratio:.1f} times as long (target: 12)"
     )
 
 
@@ -177,7 +180,8 @@ def main() -> int:
     parts = {part.__name__: part for part in (peers, scaling, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="memory needs 10 GB of disk")
-    parser.add_argument("--weft", type=Path, default=ROOT / "build/bin/weft")
+    build = ROOT / os.environ.get("WEFT_BUILD_DIR", "build")
+    parser.add_argument("--weft", type=Path, default=build / "bin/weft")
     parser.add_argument("--traces", type=Path, default=ROOT.parent / "shared/traces/kineto-large-rank1")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
