@@ -57,6 +57,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   } catch (const std::invalid_argument&) {
     return 0;
   }
-  if (trace.file().read != trace.file().stored + trace.file().rejectedCount()) std::abort();
+  std::int64_t accountedFor = trace.file().stored;
+  for (const auto& [reason, events] : trace.file().rejected) accountedFor += events;
+  if (accountedFor != trace.file().read) std::abort();
   return 0;
 }
