@@ -3,36 +3,15 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <numeric>
 
 #include "profiler/analysis/complete_steps.h"
+#include "profiler/analysis/noise.h"
 #include "profiler/analysis/statistics.h"
 
 namespace weft {
 namespace {
 
 using Steps = std::vector<StepRow>;
-constexpr std::size_t kFewestSteps = 3;
-/// Two runs of one job differ by this much even when their steps are steady.
-constexpr double kLeastNoise = 0.01;
-
-struct Estimate {
-  double mean = 0, variance = 0;  ///< The variance is that of the mean.
-};
-
-Estimate estimateOf(const std::vector<double>& values) {
-  const auto count = static_cast<double>(values.size());
-  Estimate estimate{std::accumulate(values.begin(), values.end(), 0.0) / count};
-  for (const double value : values)
-    estimate.variance += (value - estimate.mean) * (value - estimate.mean) / std::max(count - 1, 1.0) / count;
-  return estimate;
-}
-
-/// Student's t at 97.5%, to within a few percent.
-double tQuantile(std::size_t degrees) {
-  const auto n = static_cast<double>(degrees);
-  return 1.96 + 2.37 / n + 2.82 / (n * n) + 3.6 / (n * n * n);
-}
 
 std::vector<double> logTimePerToken(const Steps& steps, bool perToken) {
   std::vector<double> values;
@@ -42,26 +21,17 @@ std::vector<double> logTimePerToken(const Steps& steps, bool perToken) {
   return values;
 }
 
-/// Pairs the steps where it can, which takes out the variation that comes from the data.
 void judge(const Steps& before, const Steps& after, Comparison& comparison) {
   const auto hasTokens = [](const StepRow& step) { return step.tokens > 0; };
   const bool perToken = std::ranges::all_of(before, hasTokens) && std::ranges::all_of(after, hasTokens);
-  std::vector<double> first = logTimePerToken(before, perToken);
-  const std::vector<double> second = logTimePerToken(after, perToken);
-  Estimate gain;
-  if (comparison.sameSteps) {
-    std::ranges::transform(first, second, first.begin(), std::minus());
-    gain = estimateOf(first);
-  } else {
-    const Estimate a = estimateOf(first), b = estimateOf(second);
-    gain = {a.mean - b.mean, a.variance + b.variance};
-  }
-  comparison.speedup = std::exp(gain.mean);
-  const std::size_t steps = std::min(before.size(), after.size());
-  if (steps < kFewestSteps) return;
-  comparison.noise = std::max(kLeastNoise, tQuantile(steps - 1) * std::sqrt(gain.variance));
-  comparison.verdict = gain.mean > 0 ? Verdict::Faster : Verdict::Slower;
-  if (std::abs(gain.mean) <= comparison.noise) comparison.verdict = Verdict::WithinNoise;
+  const Shift shift =
+      shiftBetween(logTimePerToken(before, perToken), logTimePerToken(after, perToken), comparison.sameSteps);
+  const double gain = shift.before - shift.after;
+  comparison.speedup = std::exp(gain);
+  if (!shift.noise) return;
+  comparison.noise = std::max(kLeastNoise, *shift.noise);
+  comparison.verdict = gain > 0 ? Verdict::Faster : Verdict::Slower;
+  if (std::abs(gain) <= comparison.noise) comparison.verdict = Verdict::WithinNoise;
 }
 
 void compareSharedSteps(const Steps& before, const Steps& after, Comparison& comparison) {

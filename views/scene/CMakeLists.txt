@@ -1,1 +1,1 @@
-weft_library(scene PUBLIC weft_analysis)
+weft_library(scene PUBLIC weft_analysis PRIVATE weft_job weft_plan)

@@ -34,6 +34,20 @@ Ink inkOf(Verdict verdict) {
   return verdict == Verdict::Slower ? Ink::Bad : Ink::Text;
 }
 
+/// Returns the y below it.
+float addWarning(Scene& scene, float top, const std::string& warning) {
+  constexpr float kPadding = 3, kIndent = 10;
+  Box box{kMargin, top, scene.size.width - 2 * kMargin, kPadding};
+  for (std::string& line : wrapped(warning, box.width - kIndent - kPadding)) {
+    scene.labels.push_back({{box.x + kIndent, box.bottom() + kLineHeight / 2}, std::move(line)});
+    box.height += kLineHeight;
+  }
+  box.height += kPadding;
+  scene.shapes.push_back({box, Ink::Orange, Fill::Solid, 0.15F});
+  scene.shapes.push_back({{box.x, box.y, 3, box.height}, Ink::Orange});
+  return box.bottom();
+}
+
 std::vector<std::string> notesOf(const std::vector<Comparison>& comparisons) {
   constexpr std::size_t kMostChanges = 12;
   std::vector<std::string> notes;
@@ -50,7 +64,8 @@ std::vector<std::string> notesOf(const std::vector<Comparison>& comparisons) {
   }
   std::optional<double> lossDifference;
   for (const Comparison& comparison : comparisons) {
-    for (const std::string& warning : comparison.warnings) add(warning.substr(0, 1000));
+    if (comparison.sameSteps && (comparison.before.tokensPerS == 0 || comparison.after.tokensPerS == 0))
+      add("A trace does not record its samples, so steps of the same number may hold different ones.");
     if (comparison.largestLossDifference)
       lossDifference = std::max(*comparison.largestLossDifference, lossDifference.value_or(0));
   }
@@ -61,9 +76,19 @@ std::vector<std::string> notesOf(const std::vector<Comparison>& comparisons) {
   return notes;
 }
 
+std::vector<std::string> warningsOf(const std::vector<Comparison>& comparisons) {
+  std::vector<std::string> warnings;
+  for (const Comparison& comparison : comparisons)
+    for (const std::string& warning : comparison.warnings)
+      if (std::ranges::count(warnings, warning.substr(0, 1000)) == 0)
+        warnings.push_back(warning.substr(0, 1000));
+  return warnings;
+}
+
 class ComparisonChart final : public Chart {
 public:
-  explicit ComparisonChart(const std::vector<Comparison>& comparisons) : notes_(notesOf(comparisons)) {
+  explicit ComparisonChart(const std::vector<Comparison>& comparisons)
+      : warnings_(warningsOf(comparisons)), notes_(notesOf(comparisons)) {
     const bool pair = comparisons.size() == 1;
     add(entryOf(pair ? "Before" : "Baseline", comparisons.front().before), comparisons.front().before);
     for (const Comparison& comparison : comparisons) {
@@ -113,6 +138,7 @@ private:
       addText(entry.figures, Ink::Text, Weight::Regular);
     }
     top += 6;
+    for (const std::string& warning : warnings_) top = addWarning(scene, top, warning) + 4;
     for (const std::string& note : notes_) addText(note, Ink::Muted, Weight::Regular);
     scene.size.height = addLegend(scene, top + 2, SplitBar::legendOfAll(bars_)) + 4;
     return scene;
@@ -120,7 +146,7 @@ private:
 
   std::vector<Entry> entries_;
   std::vector<SplitBar> bars_;
-  std::vector<std::string> notes_;
+  std::vector<std::string> warnings_, notes_;
   double fullNs_ = 0;
 };
 
@@ -130,7 +156,7 @@ ChartPtr comparisonChart(const std::vector<Comparison>& comparisons) {
   if (comparisons.empty())
     return emptyChart("Nothing to compare yet",
                       "Edit the layout, then Relaunch to see before and after, or run a Trial to compare "
-                      "layouts on the same steps.");
+                      "layouts on the same steps. Any two open runs or traces can be chosen above.");
   return std::make_shared<ComparisonChart>(comparisons);
 }
 
