@@ -8,6 +8,10 @@
 #include <QSpinBox>
 #include <algorithm>
 
+#include "engine/job/job_edit.h"
+#include "views/qt/history_view.h"
+#include "views/qt/job_document.h"
+#include "views/qt/job_view.h"
 #include "views/qt/layout_editor.h"
 #include "views/qt/widgets.h"
 
@@ -49,7 +53,7 @@ QPushButton* buttonFor(QAction* action) {
   return button;
 }
 
-JobPanel::JobPanel(std::filesystem::path runsFolder, WorkerOptions workers)
+JobPanel::JobPanel(std::filesystem::path runsFolder, WorkerOptions workers, Renderer renderer)
     : startAction(makeAction(this, "start", tr("Start"), Qt::Key_F5,
                              tr("Train, going on from where the job stopped"))),
       stopAction(
@@ -59,9 +63,12 @@ JobPanel::JobPanel(std::filesystem::path runsFolder, WorkerOptions workers)
       trialAction(makeAction(
           this, "trial", tr("Trial"), Qt::CTRL | Qt::Key_T,
           tr("Run the same steps under the current, kept and edited layouts, without advancing the job"))),
+      document(new JobDocument(this)),
+      jobView(new JobView(*document, renderer)),
+      history(new HistoryView(runsFolder)),
       runsFolder_(std::move(runsFolder)),
       workers_(std::move(workers)),
-      editor_(new LayoutEditor),
+      editor_(new LayoutEditor(*document)),
       title_(wrapping(
           named(plainLabel(tr("No job is open. Open a .toml file with Ctrl+O."), "muted"), "jobTitle"))),
       verdict_(wrapping(named(plainLabel({}, "heading"), "layoutVerdict"))),
@@ -82,7 +89,7 @@ JobPanel::JobPanel(std::filesystem::path runsFolder, WorkerOptions workers)
   column->addWidget(scroller, 1);
   column->addWidget(makeControls());
 
-  const auto launch = [this] { request([&](JobController& job) { return job.launch(editor_->source()); }); };
+  const auto launch = [this] { request([&](JobController& job) { return job.launch(document->source()); }); };
   connect(startAction, &QAction::triggered, this, launch);
   connect(relaunchAction, &QAction::triggered, this, launch);
   connect(trialAction, &QAction::triggered, this, [this] {
@@ -92,16 +99,18 @@ JobPanel::JobPanel(std::filesystem::path runsFolder, WorkerOptions workers)
     controller_->requestStop();
     poll();
   });
-  connect(revert_, &QPushButton::clicked, this, [this] { editor_->reset(); });
+  connect(revert_, &QPushButton::clicked, this, [this] { take(tr("Revert"), referenceSource_, ""); });
   connect(keep_, &QPushButton::clicked, this, [this] {
-    kept_.push_back(editor_->source());
-    editor_->reset();
+    kept_.push_back({document->source(), *document->job()});
+    take(tr("Keep for Trial"), referenceSource_, "");
   });
   connect(forget_, &QPushButton::clicked, this, [this] {
     kept_.clear();
     updateControls();
   });
-  connect(editor_, &LayoutEditor::edited, this, &JobPanel::updateControls);
+  connect(document, &JobDocument::changed, this, &JobPanel::updateControls);
+  connect(document, &JobDocument::fileChanged, this, &JobPanel::noteFile);
+  connect(history, &HistoryView::layoutRequested, this, &JobPanel::takeLayoutOf);
   connect(&timer_, &QTimer::timeout, this, &JobPanel::poll);
   updateControls();
 }
@@ -111,7 +120,7 @@ QWidget* JobPanel::makeControls() {
   trialSteps_->setValue(kDefaultTrialSteps);
   trialSteps_->setSuffix(tr(" steps"));
   trialSteps_->setToolTip(tr("How many steps a trial runs under each layout"));
-  revert_->setToolTip(tr("Go back to the current layout"));
+  revert_->setToolTip(tr("Go back to the values of the job that runs"));
   keep_->setToolTip(tr("Add this layout to the trial, and go on to edit another"));
   forget_->setToolTip(tr("Drop the kept layouts"));
   QPushButton* relaunch = buttonFor(relaunchAction);
@@ -134,18 +143,58 @@ QWidget* JobPanel::makeControls() {
 void JobPanel::setJob(const JobSource& source) {
   if (busy())
     throw std::invalid_argument("A job is running. Stop it before opening " + source.file.string() + ".");
-  reference_ = source.resolve();
-  referenceSource_ = source;
+  document->open(source);
+  referenceSource_ = document->source();
+  reference_ = referenceSource_.resolve();
   controller_.reset();
   state_ = {};
   announced_ = 0;
   kept_.clear();
-  title_->setText(qtPath(source.file.filename()));
-  title_->setToolTip("<qt>" + richText(source.file.string()));
-  editor_->setJob(source);
+  jobFiles_.clear();
+  noteFile();
+  editor_->setReference(*reference_);
 }
 
-void JobPanel::propose(const std::vector<std::string>& overrides) { editor_->reset(overrides); }
+void JobPanel::propose(const std::vector<std::string>& overrides) {
+  take(tr("Suggested Change"), referenceSource_, "layout", overrides);
+}
+
+void JobPanel::take(const QString& description, const JobSource& other, std::string_view table,
+                    const std::vector<std::string>& overrides) {
+  try {
+    const std::string wanted = withOverrides(other.text, other.overrides);
+    document->edit(description, [&](const std::string& text) {
+      const std::string moved =
+          table.empty() ? withPathsMoved(wanted, other.file, document->source().file) : wanted;
+      try {
+        return withOverrides(withSettingsOf(text, moved, table), overrides);
+      } catch (const JobError&) {
+        if (!table.empty()) throw;
+        return std::string(moved);  // The text is not TOML, so it has no keys to change.
+      }
+    });
+  } catch (const JobError& error) {
+    emit problem(tr("The job's text cannot take this change. %1").arg(qtText(error.what())), {});
+  }
+}
+
+void JobPanel::takeLayoutOf(const RunInfo& run) {
+  take(tr("Use an Earlier Layout"), {.text = run.jobText, .overrides = run.overrides}, "layout");
+}
+
+void JobPanel::noteFile() {
+  const std::filesystem::path& file = document->source().file;
+  if (std::ranges::count(jobFiles_, file) == 0) {
+    jobFiles_.push_back(file);
+    history->setJobFiles(jobFiles_);
+  }
+  updateControls();
+}
+
+void JobPanel::setTheme(Theme theme) {
+  jobView->setTheme(theme);
+  history->setTheme(theme);
+}
 
 void JobPanel::resumePrevious() {
   revertOnNextRun_ = true;
@@ -166,10 +215,11 @@ void JobPanel::request(const std::function<bool(JobController&)>& ask) {
     return;
   }
   if (!controller_)
-    controller_ = std::make_unique<JobController>(
-        ControllerOptions{.runFile = freshRunFile(runsFolder_, referenceSource_.file), .workers = workers_});
+    controller_ = std::make_unique<JobController>(ControllerOptions{
+        .runFile = freshRunFile(runsFolder_, document->source().file), .workers = workers_});
   if (!ask(*controller_)) return;
   state_.error.clear();
+  document->endGroup();
   emit requested();
   timer_.start(kPollMs);
   poll();
@@ -177,14 +227,14 @@ void JobPanel::request(const std::function<bool(JobController&)>& ask) {
 
 std::vector<JobSource> JobPanel::candidates() const {
   std::vector<JobSource> sources{referenceSource_};
-  std::vector<Layout> layouts{reference_.value_or(Job{}).layout};
-  const auto add = [&](const JobSource& source, const Layout& layout) {
-    if (std::ranges::find(layouts, layout) != layouts.end()) return;
+  std::vector<const Job*> jobs{&*reference_};
+  const auto add = [&](const JobSource& source, const Job& job) {
+    if (std::ranges::any_of(jobs, [&](const Job* other) { return *other == job; })) return;
     sources.push_back(source);
-    layouts.push_back(layout);
+    jobs.push_back(&job);
   };
-  for (const JobSource& source : kept_) add(source, source.resolve().layout);
-  if (editor_->job()) add(editor_->source(), editor_->job()->layout);
+  for (const Kept& kept : kept_) add(kept.source, kept.job);
+  if (document->job()) add(document->source(), *document->job());
   return sources;
 }
 
@@ -214,15 +264,16 @@ void JobPanel::announceRuns() {
       referenceSource_ = run.source;
       reference_ = run.source.resolve();
       editor_->setReference(*reference_);
-      if (std::exchange(revertOnNextRun_, false)) editor_->reset();
+      if (std::exchange(revertOnNextRun_, false)) take(tr("Revert"), referenceSource_, "");
     }
+    history->refresh();
     emit runBegan(announced_);
   }
 }
 
 void JobPanel::updateControls() {
-  const std::optional<Job>& job = editor_->job();
-  const bool changed = job && reference_ && job->layout != reference_->layout;
+  const std::optional<Job>& job = document->job();
+  const bool changed = job && reference_ && *job != *reference_;
   const bool hasRun = std::ranges::any_of(state_.runs, [](const RunRecord& run) { return run.trial == 0; });
   const std::size_t layouts = reference_ ? candidates().size() : 0;
   startAction->setEnabled(job && !busy());
@@ -233,15 +284,21 @@ void JobPanel::updateControls() {
   keep_->setEnabled(changed);
   forget_->setEnabled(!kept_.empty());
 
+  if (document->isOpen()) {
+    const std::filesystem::path& file = document->source().file;
+    title_->setText(qtPath(file.filename()) + (document->differsFromFile() ? " •" : "") +
+                    (document->conflicts() ? tr(" (changed on disk)") : ""));
+    title_->setToolTip("<qt>" + richText(file.string()));
+  }
   setStyleProperty(*verdict_, "role", job ? "heading" : "problem");
   if (job)
     verdict_->setText(QString("%1 rank%2: %3")
                           .arg(QString::number(job->layout.ranks()), job->layout.ranks() == 1 ? "" : "s",
                                layoutText(*job)));
   else
-    verdict_->setText(reference_ ? tr("This layout cannot run; see the fields above.") : "");
+    verdict_->setText(reference_ ? tr("This job cannot run; see the problems above.") : "");
   QStringList lines;
-  for (const JobSource& source : kept_) lines << tr("Kept: %1").arg(layoutText(source.resolve()));
+  for (const Kept& kept : kept_) lines << tr("Kept: %1").arg(layoutText(kept.job));
   trialList_->setText(lines.join('\n'));
   trialList_->setVisible(!lines.empty());
 }

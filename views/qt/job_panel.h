@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "profiler/session/job_controller.h"
+#include "views/qt/chart_widget.h"
 
 class QAction;
 class QLabel;
@@ -12,14 +13,18 @@ class QSpinBox;
 
 namespace weft {
 
+class HistoryView;
+class JobDocument;
+class JobView;
 class LayoutEditor;
+struct RunInfo;
 
-/// The layout editor, and the controls that start, stop, relaunch and try its job.
+/// The layout's form, and the controls that start, stop, relaunch and try its job.
 class JobPanel : public QWidget {
   Q_OBJECT
 public:
   /// Run files go into `runsFolder`, named after the job and the time.
-  JobPanel(std::filesystem::path runsFolder, WorkerOptions workers);
+  JobPanel(std::filesystem::path runsFolder, WorkerOptions workers, Renderer renderer);
 
   /// Throws std::invalid_argument for a bad job, or while another runs.
   void setJob(const JobSource& source);
@@ -27,6 +32,7 @@ public:
   void propose(const std::vector<std::string>& overrides);
   void resumePrevious();
   void kill();
+  void setTheme(Theme theme);
 
   bool hasJob() const { return reference_.has_value(); }
   bool busy() const { return state_.phase != ControllerPhase::Idle; }
@@ -35,6 +41,10 @@ public:
   const ControllerState& state() const { return state_; }
 
   QAction *const startAction, *const stopAction, *const relaunchAction, *const trialAction;
+  JobDocument* const document;
+  /// The job's other views. The host places them and owns them.
+  JobView* const jobView;
+  HistoryView* const history;
 
 signals:
   /// The file of `state().runs[index]` can now be opened.
@@ -47,6 +57,11 @@ signals:
 
 private:
   QWidget* makeControls();
+  /// Edits `table` of the text, or all of it, to be as in `other`, and then applies `overrides`.
+  void take(const QString& description, const JobSource& other, std::string_view table,
+            const std::vector<std::string>& overrides = {});
+  void takeLayoutOf(const RunInfo& run);
+  void noteFile();
   void request(const std::function<bool(JobController&)>& ask);
   std::vector<JobSource> candidates() const;
   void poll();
@@ -63,7 +78,12 @@ private:
 
   JobSource referenceSource_;  ///< What runs, or last ran.
   std::optional<Job> reference_;
-  std::vector<JobSource> kept_;
+  struct Kept {
+    JobSource source;
+    Job job;
+  };
+  std::vector<Kept> kept_;
+  std::vector<std::filesystem::path> jobFiles_;  ///< More than one after Save As.
   std::unique_ptr<JobController> controller_;
   ControllerState state_;
   std::size_t announced_ = 0;

@@ -3,10 +3,14 @@
 #include <QComboBox>
 #include <QGridLayout>
 #include <QLineEdit>
+#include <QScopedValueRollback>
 #include <QWheelEvent>
 #include <algorithm>
 #include <array>
 
+#include "engine/job/job_edit.h"
+#include "engine/job/settings.h"
+#include "views/qt/job_document.h"
 #include "views/qt/widgets.h"
 
 namespace weft {
@@ -52,10 +56,24 @@ class Choice final : public QComboBox {
   void wheelEvent(QWheelEvent* event) override { event->ignore(); }
 };
 
-std::map<std::string, QString> layoutValues(const Job& job) {
-  std::map<std::string, QString> values;
+using Values = std::map<std::string, QString>;
+
+QString shown(const std::string& value) {
+  return value == "[]" || value == "\"\"" ? QString() : qtText(value);
+}
+
+Values layoutValues(const Job& job) {
+  Values values;
   for (const auto& [key, value] : jobValues(job))
-    if (key.starts_with(kTable)) values[key] = value == "[]" ? QString() : QString::fromStdString(value);
+    if (key.starts_with(kTable)) values[key] = shown(value);
+  return values;
+}
+
+/// As they are written, right or wrong. Throws JobError unless `text` is TOML.
+Values layoutValues(const std::string& text) {
+  Values values = layoutValues(Job{});
+  for (const Setting& setting : settingsOfFile(text, {}))
+    if (values.contains(setting.key)) values[setting.key] = shown(spellAsOverride(setting.value));
   return values;
 }
 
@@ -89,14 +107,20 @@ QString LayoutEditor::Field::text() const {
 }
 
 void LayoutEditor::Field::setText(const QString& text) const {
+  if (text == this->text()) return;
   const QSignalBlocker quiet(input());
-  if (line != nullptr)
+  if (line != nullptr) {
     line->setText(text);
-  else
+  } else if (choice->isEditable()) {
     choice->setCurrentText(text);
+  } else {
+    choice->setPlaceholderText(text);
+    choice->setCurrentIndex(choice->findText(text));
+  }
 }
 
-LayoutEditor::LayoutEditor() : otherProblems_(problemLabel("otherProblems")) {
+LayoutEditor::LayoutEditor(JobDocument& document)
+    : document_(document), otherProblems_(problemLabel("otherProblems")) {
   setObjectName("fields");
   setAttribute(Qt::WA_StyledBackground);
   setEnabled(false);
@@ -105,7 +129,7 @@ LayoutEditor::LayoutEditor() : otherProblems_(problemLabel("otherProblems")) {
   grid->setVerticalSpacing(3);
   grid->setColumnStretch(1, 1);
   grid->addWidget(otherProblems_, 0, 0, 1, 2);
-  std::map<std::string, QString> unplaced = layoutValues({});
+  Values unplaced = layoutValues(Job{});
   for (const KeyGuide& guide : kGuide) {
     if (guide.heading != nullptr) {
       QLabel* heading = plainLabel(guide.heading, "heading");
@@ -117,6 +141,7 @@ LayoutEditor::LayoutEditor() : otherProblems_(problemLabel("otherProblems")) {
   }
   for (const auto& [key, value] : unplaced) addField(*grid, key, "");
   grid->setRowStretch(grid->rowCount(), 1);
+  connect(&document_, &JobDocument::changed, this, &LayoutEditor::showDocument);
 }
 
 void LayoutEditor::addField(QGridLayout& grid, const std::string& key, const char* help) {
@@ -125,22 +150,24 @@ void LayoutEditor::addField(QGridLayout& grid, const std::string& key, const cha
               problemLabel(fullName + ".fixes")};
   field.fixes->setTextFormat(Qt::RichText);
   field.fixes->setTextInteractionFlags(Qt::LinksAccessibleByMouse | Qt::LinksAccessibleByKeyboard);
-  connect(field.fixes, &QLabel::linkActivated, this, [this](const QString& link) {
-    std::vector<std::string> overrides;
-    for (const QString& change : link.split(';')) overrides.push_back(change.toStdString());
-    apply(overrides);
-  });
+  connect(field.fixes, &QLabel::linkActivated, this, &LayoutEditor::applyFix);
+  QLineEdit* typedIn = nullptr;
   if (const std::vector<std::string> words = choicesOf(key); words.empty()) {
-    field.line = new QLineEdit;
+    typedIn = field.line = new QLineEdit;
     if (key == "layout.stage_layers") field.line->setPlaceholderText(tr("even"));
-    connect(field.line, &QLineEdit::textChanged, this, &LayoutEditor::validate);
+    connect(field.line, &QLineEdit::textChanged, this,
+            [this, key](const QString& text) { write(key, text, true); });
   } else {
     field.choice = new Choice;
     for (const std::string& word : words) field.choice->addItem(QString::fromStdString(word));
     field.choice->setEditable(key == "layout.recompute");
     field.choice->setInsertPolicy(QComboBox::NoInsert);
-    connect(field.choice, &QComboBox::currentTextChanged, this, &LayoutEditor::validate);
+    typedIn = field.choice->lineEdit();
+    connect(field.choice, &QComboBox::currentTextChanged, this,
+            [this, key, typedIn](const QString& text) { write(key, text, typedIn != nullptr); });
   }
+  if (typedIn != nullptr) connect(typedIn, &QLineEdit::editingFinished, &document_, &JobDocument::endGroup);
+  document_.takeUndoKeysOf(*field.input());
   field.name->setBuddy(named(field.input(), fullName));
   for (QWidget* widget : {static_cast<QWidget*>(field.name), field.input()})
     widget->setToolTip(fullName + "\n" + help);
@@ -152,69 +179,72 @@ void LayoutEditor::addField(QGridLayout& grid, const std::string& key, const cha
   fields_.push_back(field);
 }
 
-void LayoutEditor::setJob(const JobSource& source) {
-  baseValues_ = referenceValues_ = layoutValues(source.resolve());
-  base_ = source;
-  setEnabled(true);
-  reset();
-}
-
 void LayoutEditor::setReference(const Job& job) {
   referenceValues_ = layoutValues(job);
-  validate();
+  showProblems();
 }
 
-void LayoutEditor::reset(const std::vector<std::string>& overrides) {
-  for (const Field& field : fields_) field.setText(referenceValues_[field.key]);
-  apply(overrides);
-}
-
-void LayoutEditor::apply(const std::vector<std::string>& overrides) {
-  for (const Field& field : fields_) {
-    for (const std::string& change : overrides)
-      if (change.starts_with(field.key + "="))
-        field.setText(QString::fromStdString(change.substr(field.key.size() + 1)));
-  }
-  validate();
-}
-
-JobSource LayoutEditor::source() const {
-  if (!base_) return {};
-  std::vector<std::string> overrides;
-  for (const Field& field : fields_) {
-    const QString text = field.text();
-    if (text == baseValues_.at(field.key)) continue;
-    const bool evenStages = text.isEmpty() && field.key == "layout.stage_layers";
-    overrides.push_back(field.key + "=" + (evenStages ? "[]" : text.toStdString()));
-  }
-  return base_->with(overrides);
-}
-
-void LayoutEditor::validate() {
-  if (!base_) return;
-  std::map<std::string, QStringList> problems, fixes;
+void LayoutEditor::write(const std::string& key, const QString& typed, bool typing) {
+  const QString value = typed.trimmed(), name = QString::fromStdString(key);
+  const auto rewrite = [&](const std::string& text) {
+    if (layoutValues(text).at(key) == value) return text;
+    return withValue(text, key, value.isEmpty() && key == "layout.stage_layers" ? "[]" : value.toStdString());
+  };
   try {
-    job_ = source().resolve();
-  } catch (const JobError& error) {
-    job_.reset();
-    for (const JobProblem& problem : error.problems()) {
-      const bool inForm = baseValues_.contains(problem.key);
-      // The links say the same as the message's last sentence.
-      const QString message = qtText(problem.message);
-      problems[inForm ? problem.key : ""]
-          << (inForm ? message.section(" Nearest valid layout", 0, 0) : message);
-      for (const std::vector<std::string>& fix : problem.fixes)
-        fixes[problem.key] << linkTo(fix, palette().link().color());
-    }
+    const QScopedValueRollback writing(writing_, key);
+    document_.edit(tr("Set %1").arg(name), rewrite, typing ? name : QString());
+  } catch (const JobError&) {
+    showDocument();  // The text has a table in this key's place, and says so.
   }
-  showLines(*otherProblems_, problems[""]);
+}
+
+void LayoutEditor::applyFix(const QString& link) {
+  std::vector<std::string> overrides;
+  for (const QString& change : link.split(';')) overrides.push_back(change.toStdString());
+  try {
+    document_.edit(tr("Use the Nearest Layout"),
+                   [&](const std::string& text) { return withOverrides(text, overrides); });
+  } catch (const JobError&) {
+    showDocument();
+  }
+}
+
+void LayoutEditor::showDocument() {
+  setEnabled(true);
+  Values values;
+  try {
+    values = document_.job() ? layoutValues(*document_.job()) : layoutValues(document_.source().text);
+  } catch (const JobError&) {
+    values.clear();  // The fields wait until the text is TOML again.
+  }
+  for (const Field& field : fields_) {
+    field.input()->setEnabled(!values.empty());
+    if (!values.empty() && field.key != writing_) field.setText(values[field.key]);
+  }
+  showProblems();
+}
+
+void LayoutEditor::showProblems() {
+  constexpr qsizetype kMostOthers = 3;
+  std::map<std::string, QStringList> problems, fixes;
+  for (const JobProblem& problem : document_.problems()) {
+    const QString message = qtText(problem.message);
+    if (std::ranges::count(fields_, problem.key, &Field::key) == 0) {
+      problems[""] << (problem.line > 0 ? tr("Line %1: %2").arg(problem.line).arg(message) : message);
+      continue;
+    }
+    // The links say the same as the message's last sentence.
+    problems[problem.key] << message.section(" Nearest valid layout", 0, 0);
+    for (const std::vector<std::string>& fix : problem.fixes)
+      fixes[problem.key] << linkTo(fix, palette().link().color());
+  }
+  showLines(*otherProblems_, problems[""].mid(0, kMostOthers));
   for (const Field& field : fields_) {
     showLines(*field.problem, problems[field.key]);
     showLines(*field.fixes, fixes[field.key], "<br>");
     setStyleProperty(*field.input(), "invalid", !problems[field.key].empty());
     setStyleProperty(*field.name, "edited", field.text() != referenceValues_[field.key]);
   }
-  emit edited();
 }
 
 }  // namespace weft

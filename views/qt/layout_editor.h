@@ -1,9 +1,8 @@
 #pragma once
 #include <QWidget>
-#include <optional>
+#include <map>
+#include <string>
 #include <vector>
-
-#include "profiler/session/job_source.h"
 
 class QComboBox;
 class QGridLayout;
@@ -12,25 +11,17 @@ class QLineEdit;
 
 namespace weft {
 
-/// A form of every `layout.*` key of a job, checked at each keystroke. A field's object name is its key.
+class JobDocument;
+struct Job;
+
+/// A form of every `layout.*` key of a document, with its problems. A field's object name is its key.
 class LayoutEditor : public QWidget {
   Q_OBJECT
 public:
-  LayoutEditor();
+  explicit LayoutEditor(JobDocument& document);
 
-  /// Edits become overrides on top of `source`, which must be valid.
-  void setJob(const JobSource& source);
   /// Marks the fields that differ from this job, which is the one that runs.
   void setReference(const Job& job);
-  /// Fills the form from the reference, and then from "KEY=VALUE" `overrides`.
-  void reset(const std::vector<std::string>& overrides = {});
-
-  JobSource source() const;
-  /// Empty while there is a problem.
-  const std::optional<Job>& job() const { return job_; }
-
-signals:
-  void edited();
 
 private:
   struct Field {
@@ -45,14 +36,16 @@ private:
   };
 
   void addField(QGridLayout& grid, const std::string& key, const char* help);
-  void apply(const std::vector<std::string>& overrides);
-  void validate();
+  void write(const std::string& key, const QString& typed, bool typing);
+  void applyFix(const QString& link);
+  void showDocument();
+  void showProblems();
 
+  JobDocument& document_;
   std::vector<Field> fields_;
   QLabel* otherProblems_;
-  std::optional<JobSource> base_;
-  std::map<std::string, QString> baseValues_, referenceValues_;
-  std::optional<Job> job_;
+  std::map<std::string, QString> referenceValues_;
+  std::string writing_;  ///< The key being typed, whose field is left as it is.
 };
 
 }  // namespace weft

@@ -7,6 +7,7 @@
 #include <QMimeData>
 #include <QProgressBar>
 #include <QPushButton>
+#include <QScopedValueRollback>
 #include <QScreen>
 #include <QSettings>
 #include <QStackedWidget>
@@ -17,8 +18,12 @@
 #include "views/qt/dock_area.h"
 #include "views/qt/figure_strip.h"
 #include "views/qt/file_kind.h"
+#include "views/qt/history_view.h"
 #include "views/qt/import_bar.h"
+#include "views/qt/job_document.h"
+#include "views/qt/job_file_bar.h"
 #include "views/qt/job_panel.h"
+#include "views/qt/job_view.h"
 #include "views/qt/open_bar.h"
 #include "views/qt/overview_view.h"
 #include "views/qt/start_page.h"
@@ -41,7 +46,7 @@ Workbench::Workbench(WorkbenchOptions options)
       figures_(new FigureStrip),
       opens_(new OpenBar),
       imports_(new ImportBar(options.runsFolder)),
-      job_(new JobPanel(std::move(options.runsFolder), std::move(options.workers))),
+      job_(new JobPanel(std::move(options.runsFolder), std::move(options.workers), options.renderer)),
       comparison_(new ComparisonView(options.renderer)),
       banner_(new Banner),
       runs_(named(new QComboBox, "runs")),
@@ -91,6 +96,34 @@ Workbench::Workbench(WorkbenchOptions options)
           [this] { showRun(stdPath(runs_->currentData().toString()), {}); });
   connect(comparison_, &ComparisonView::baselineChosen, this,
           [this](const std::filesystem::path& file) { comparison_->compare({file, context_->file()}); });
+  connectEditor();
+}
+
+void Workbench::connectEditor() {
+  const JobFileBar* file = job_->jobView->fileBar;
+  connect(file, &JobFileBar::problem, this,
+          [this](const QString& message) { banner_->showProblem(message); });
+  connect(file, &JobFileBar::needsAttention, this, [this] { showView("job"); });
+  connect(file, &JobFileBar::saved, this,
+          [this](const QString& message) { statusBar()->showMessage(message, kMessageMs); });
+  connect(job_->history, &HistoryView::showRequested, this, &Workbench::showRun);
+  connect(job_->history, &HistoryView::layoutRequested, this, [this] { showView("layout"); });
+  connect(job_->history, &HistoryView::compareRequested, this,
+          [this](const std::vector<std::filesystem::path>& files) {
+            showRun(files.back(), qtPath(files.back().filename()));
+            comparison_->compare(files);
+            showView("comparison");
+          });
+}
+
+void Workbench::openJobFile(const std::filesystem::path& file) {
+  job_->jobView->fileBar->settleEdits([this, file] {
+    try {
+      openJob(loadJobSource(file));
+    } catch (const std::exception& error) {
+      banner_->showProblem(qtText(error.what()));
+    }
+  });
 }
 
 void Workbench::openJob(const JobSource& source) {
@@ -113,7 +146,7 @@ void Workbench::openFiles(const std::vector<std::filesystem::path>& files) {
   for (const std::filesystem::path& file : files) {
     try {
       switch (kindOfFile(file)) {
-        case FileKind::Job: openJob(loadJobSource(file)); break;
+        case FileKind::Job: openJobFile(file); break;
         case FileKind::Run: openRun(file); break;
         case FileKind::Trace: traces.push_back(file); break;
       }
@@ -152,6 +185,7 @@ void Workbench::setTheme(Theme theme) {
   applyTheme(*this, theme);
   context_->setTheme(theme);
   comparison_->setTheme(theme);
+  job_->setTheme(theme);
 }
 
 void Workbench::saveSettings(QSettings& settings) const {
@@ -172,6 +206,14 @@ void Workbench::restoreSettings(const QSettings& settings) {
 }
 
 void Workbench::closeEvent(QCloseEvent* event) {
+  if (!closing_ && !editsSettled_ && job_->document->hasUnsavedEdits()) {
+    event->ignore();
+    job_->jobView->fileBar->settleEdits([this] {
+      const QScopedValueRollback settled(editsSettled_, true);
+      close();
+    });
+    return;
+  }
   event->setAccepted(!job_->busy());
   if (event->isAccepted() || findChild<QMessageBox*>("closeQuestion") != nullptr) return;
   auto* question = named(new QMessageBox(QMessageBox::Question, "Weft", tr("The job is still running."),

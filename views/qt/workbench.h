@@ -80,6 +80,8 @@ private:
   void askForFolder();
   void askForReportName();
 
+  void connectEditor();
+  void openJobFile(const std::filesystem::path& file);
   void showRun(const std::filesystem::path& file, const QString& title);
   void showOpenedRun(const std::filesystem::path& file, bool together);
   void showBegunRun(std::size_t index);
@@ -101,7 +103,7 @@ private:
   QLabel* status_;
   QProgressBar* progress_;
   QAction *exportAction_, *darkAction_;
-  bool closing_ = false, awaitsParent_ = false;
+  bool closing_ = false, awaitsParent_ = false, editsSettled_ = false;
   QList<QAction*> jobButtons_;  ///< In the toolbar.
   BackgroundQueue exports_;
 };

@@ -13,8 +13,11 @@
 #include "views/qt/comparison_view.h"
 #include "views/qt/dock_area.h"
 #include "views/qt/figure_strip.h"
+#include "views/qt/history_view.h"
 #include "views/qt/import_bar.h"
+#include "views/qt/job_file_bar.h"
 #include "views/qt/job_panel.h"
+#include "views/qt/job_view.h"
 #include "views/qt/open_bar.h"
 #include "views/qt/run_view.h"
 #include "views/qt/selection_bar.h"
@@ -34,6 +37,8 @@ void Workbench::addDocks() {
                 });
   const auto withJob = [this] { return job_->hasJob(); };
   docks_->add("comparison", tr("Compare"), comparison_, DockPlace::Main, [] { return true; });
+  docks_->add("job", tr("Job"), job_->jobView, DockPlace::Main, withJob);
+  docks_->add("history", tr("History"), job_->history, DockPlace::Main, withJob);
   docks_->add("layout", tr("Layout"), job_, DockPlace::Side, withJob);
 }
 
@@ -89,6 +94,8 @@ void Workbench::addMenus() {
                                           this, &Workbench::askForFolder),
                           "importFolder");
   start_ = new StartPage({open, folder});
+  const JobFileBar* jobFile = job_->jobView->fileBar;
+  file->addActions({jobFile->saveAction, jobFile->saveAsAction});
   exportAction_->setShortcut(Qt::CTRL | Qt::Key_E);
   exportAction_->setEnabled(false);
   connect(exportAction_, &QAction::triggered, this, &Workbench::askForReportName);
@@ -96,6 +103,7 @@ void Workbench::addMenus() {
   file->addSeparator();
   file->addAction(tr("&Quit"), Qt::CTRL | Qt::Key_Q, this, &QWidget::close);
 
+  menuBar()->addMenu(tr("&Edit"))->addActions({jobFile->undoAction, jobFile->redoAction});
   menuBar()
       ->addMenu(tr("&Job"))
       ->addActions({job_->startAction, job_->stopAction, job_->relaunchAction, job_->trialAction});

@@ -2,8 +2,10 @@
 #include <unistd.h>
 
 #include <QComboBox>
+#include <QJsonObject>
 #include <QMessageBox>
 #include <QPlainTextEdit>
+#include <QTreeWidget>
 
 #include "profiler/analysis/comparison.h"
 #include "tests/support/scratch_root.h"
@@ -64,6 +66,7 @@ private slots:
 
   void startShowsTheJobLive() {
     QVERIFY(!app_->enabled("stopButton") && !app_->enabled("relaunchButton"));
+    app_->show("balance");
     app_->click("startButton");
     AWAIT(app_->label("Step").toInt() >= 5 && app_->chartSays("timeline", "rank 1") &&
           app_->chartSays("balance", "vision"));
@@ -87,8 +90,16 @@ private slots:
 
   void relaunchResumesAndCompares() {
     QTest::keyClicks(app_->find("layout.encoder.placement"), "mult");
+    app_->show("job");
+    auto* text = app_->find<QPlainTextEdit>("jobText");
+    QTest::keyClick(text, Qt::Key_End, Qt::ControlModifier);
+    QTest::keyClicks(text, " # never saved");
     app_->click("relaunchButton");
     AWAIT(hasTrained(1, 8));
+    const QJsonArray recorded = queryRun(file(1), "SELECT value FROM metadata WHERE key = 'job_text'");
+    QCOMPARE(recorded.at(0)["value"].toString(), text->toPlainText());
+    VERIFY_CONTAINS(text->toPlainText(), "placement = \"multiplexed\"");
+    QVERIFY(readFile(job_.file()).find("never saved") == std::string::npos);
     app_->click("stopButton");
     AWAIT(app_->enabled("startButton"));
     QCOMPARE(stepsOf(file(1)).front(), stepsOf(file(0)).back() + 1);
@@ -103,6 +114,7 @@ private slots:
     VERIFY_CONTAINS(app_->chartText("comparison"), "layout.encoder.placement: first-stage → multiplexed");
 
     const auto last = static_cast<std::int64_t>(stepsOf(file(1)).back());
+    app_->show("traffic");
     AWAIT(app_->chartSays("traffic", stepsText({last - 1, last})));
     VERIFY_CONTAINS(
         app_->chartText("traffic"),
@@ -114,9 +126,12 @@ private slots:
         file(1),
         fmt::format("SELECT sum(tokens) / 2.0 FROM loads WHERE part = 'llm' AND rank = 1 AND step >= {}",
                     last - 1));
+    app_->show("balance");
+    AWAIT(app_->chartSays("balance", stepsText({last - 1, last})));
     VERIFY_CONTAINS(hitsSaying(app_->view("balance").scene(), "Rank 1, after").at(0).tooltip(),
                     fmt::format("{:.0f} tokens", tokens));
-    QCOMPARE(app_->view("curves").window(), Range(0, static_cast<double>(last)));
+    app_->show("curves");
+    AWAIT(app_->view("curves").window() == Range(0, static_cast<double>(last)));
   }
 
   void aFailedRelaunchOffersThePreviousLayout() {
@@ -127,6 +142,7 @@ private slots:
     app_->click("relaunchButton");
     AWAIT(app_->find("offerButton")->isVisible());
     VERIFY_CONTAINS(app_->label("bannerMessage").toLower(), "rank 2");
+    app_->show("log");
     AWAIT(app_->find<QPlainTextEdit>("log")->toPlainText().contains("out of memory"));
 
     app_->click("offerButton");
@@ -166,8 +182,27 @@ private slots:
     VERIFY_CONTAINS(app_->label("bannerMessage"), "The trial of dp=2 pp=2");
   }
 
+  void theHistoryHasEveryRunAndWhatItChanged() {
+    app_->show("history");
+    auto* table = app_->find<QTreeWidget>("history");
+    AWAIT(table->topLevelItemCount() == 12);
+    const auto cell = [&](int run, int column) { return table->topLevelItem(11 - run)->text(column); };
+    QCOMPARE(cell(1, 2), "encoder.placement: first-stage → multiplexed");
+    QVERIFY(cell(1, 3).endsWith('*'));
+    VERIFY_CONTAINS(cell(3, 1), "failed");
+    VERIFY_CONTAINS(cell(7, 1), "trial 1");
+    QCOMPARE(cell(7, 2), "dp: 1 → 2, pp: 2 → 1");
+    VERIFY_CONTAINS(cell(7, 3),
+                    fmt::format("{:.2f}×", compareRuns(RunReader(file(5)), RunReader(file(7))).speedup));
+    const QString live = cell(11, 1);
+    VERIFY_CONTAINS(live, "running");
+    AWAIT(cell(11, 1) != live);
+  }
+
   void closingAsksFirstAndLeavesNothing() {
     QVERIFY(!app_->window.close());
+    app_->click("saveEditsButton");
+    VERIFY_CONTAINS(readFile(job_.file()), "# never saved");
     QTest::keyClick(app_->find("closeQuestion"), Qt::Key_Escape);
     AWAIT(app_->window.findChild<QMessageBox*>() == nullptr);
     QVERIFY(app_->window.isVisible() && app_->enabled("stopButton"));
