@@ -13,6 +13,8 @@ namespace {
 
 /// Cover is stored in 4,096ths of the cell.
 constexpr double kCoverSteps = 4096;
+/// More than any file holds, and few enough to add up.
+constexpr std::int64_t kMostSpansInACell = std::int64_t{1} << 40;
 
 /// Work goes first, or the ranks that wait for an outlier would hide it. Ties are broken so that the order of
 /// folding does not matter.
@@ -104,6 +106,7 @@ bool CellGrid::addEncoded(TileKey tile, std::string_view bytes) {
     index += head / 2;
     const std::int64_t timeNs = tile.startNs() + index * widthNs;
     cell.count = in.integer();
+    if (cell.count < 0 || cell.count > kMostSpansInACell) return false;
     cell.coveredNs = static_cast<double>(in.integer()) / kCoverSteps * static_cast<double>(widthNs);
     if (head % 2 == 1) {
       const std::int64_t offsetNs = in.integer();

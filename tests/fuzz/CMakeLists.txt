@@ -35,5 +35,7 @@ target_sources(checkpoint_fuzz PRIVATE "${checkpoint}/tensor_files.cpp" "${check
 if(WEFT_HAS_CUPTI)
   target_sources(cupti_decoder_fuzz PRIVATE "${PROJECT_SOURCE_DIR}/profiler/inject/cupti_decoder.cpp")
   target_include_directories(cupti_decoder_fuzz SYSTEM PRIVATE ${WEFT_CUPTI_INCLUDES})
+  # CUPTI's enumerations stop at 31 bits, and the input's do not.
+  target_compile_options(cupti_decoder_fuzz PRIVATE -fno-sanitize=enum)
   target_compile_definitions(cupti_decoder_fuzz PRIVATE WEFT_WITH_CUPTI)
 endif()

@@ -37,7 +37,7 @@ std::size_t EventBatches::readItem(EventBatch& batch) {
       item.rejection = nullptr;
       return item.event.keepIn(batch.text);
     }
-    json_.value(JsonCursor::Place::Element);
+    if (!json_.take('}')) json_.value(JsonCursor::Place::Element);
   } catch (const JsonFault& fault) {
     item.rejection = "not JSON";
     if (firstFault_.cause == nullptr) firstFault_ = {json_.offset(), fault.cause};

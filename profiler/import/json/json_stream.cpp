@@ -49,6 +49,9 @@ std::string JsonStream::value(JsonCursor::Place place) {
   std::string json;
   read([&](JsonCursor& cursor) {
     json.clear();
+    // As a blank value it would take no text, and the array would never end.
+    if (place == JsonCursor::Place::Element && cursor.peek() == '}')
+      throw JsonFault("a brace closes nothing");
     cursor.copyValue(json, place);
     if (std::string_view(",}]\0", 4).find(cursor.peekOrEnd()) == std::string_view::npos)
       throw JsonFault("a comma is missing");

@@ -102,6 +102,7 @@ private slots:
     QTest::newRow("garbage") << R"({"ph": "X", @@ "args": {"a": {}}})" << "not JSON";
     QTest::newRow("deep") << R"({"ph": "X", "args": {"a": )" + QString(9999, '[') + "}}" << "not JSON";
     QTest::newRow("number") << "17" << "not an object";
+    QTest::newRow("spare brace") << "}" << "not an object";
     QTest::newRow("no phase") << R"({"ts": 4})" << "no \"ph\"";
     QTest::newRow("no time") << R"({"ph": "X", "dur": 4})" << "no \"ts\"";
     QTest::newRow("bad time") << R"({"ph": "X", "ts": 4, "dur": nan})"
@@ -119,6 +120,15 @@ private slots:
     QCOMPARE(importing.rows("SELECT name, start_ns FROM spans ORDER BY 2"), "before|1005; after|9005");
     QCOMPARE(importing.rows("SELECT key, value FROM metadata WHERE key LIKE 'import.rejected.%'"),
              "import.rejected." + reason + "|1");
+  }
+
+  void endsAtASpareBraceInAnyArray() {
+    for (const std::string& text : {replaced(sample("kineto.json"), "\"baseTime", "\"x\": [}], \"baseTime"),
+                                    replaced(sample("flight_0.json"), "0}\n ]", "0}}]")}) {
+      Importing importing(text);
+      QVERIFY(importing.run().stored > 1);
+      VERIFY_CONTAINS(importing.warnings(), "a brace closes nothing");
+    }
   }
 
   void readsOnPastFaultsInAnyBatch() {

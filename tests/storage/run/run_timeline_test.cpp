@@ -105,6 +105,15 @@ std::int64_t numberOf(const RunReader& run, std::string_view sql) {
 class RunTimelineTest : public QObject {
   Q_OBJECT
 private slots:
+  void refusesATileWithAnImpossibleCount() {
+    const TileKey tile;
+    CellGrid grid(tile);
+    // One cell, as zigzag varints, with a count of 1, -1 and 2^62.
+    QVERIFY(grid.addEncoded(tile, {"\0\2\0", 3}));
+    QVERIFY(!grid.addEncoded(tile, {"\0\1\0", 3}));
+    QVERIFY(!grid.addEncoded(tile, '\0' + std::string(9, '\x80') + '\1' + '\0'));
+  }
+
   void agreesWithTheSpansLiveAndFinished() {
     for (unsigned seed = 0; seed < (qEnvironmentVariableIsSet("WEFT_FULL_TESTS") ? 60U : 3U); ++seed) {
       const Scratch folder;
