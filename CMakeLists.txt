@@ -21,6 +21,7 @@ endif()
 
 # Each folder uses only those before it.
 weft_add_folders(engine storage profiler views app resources)
+include(WeftInstall)
 if(WEFT_TESTS)
   enable_testing()
   include(WeftTests)

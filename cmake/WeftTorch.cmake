@@ -20,7 +20,8 @@ foreach(folder ATen c10 caffe2 torch)
   file(CREATE_LINK "${WEFT_TORCH_ROOT}/include/${folder}" "${torch_include}/${folder}" SYMBOLIC)
 endforeach()
 
-add_library(weft_torch INTERFACE)
+# Imported, so that the installed package can define it again for the LibTorch of its user.
+add_library(weft_torch INTERFACE IMPORTED GLOBAL)
 target_include_directories(weft_torch SYSTEM INTERFACE "${torch_include}"
                            "${WEFT_TORCH_ROOT}/include/torch/csrc/api/include")
 target_compile_definitions(weft_torch INTERFACE USE_DISTRIBUTED USE_C10D_GLOO)

@@ -5,7 +5,8 @@ add_library(weft_inject SHARED ${sources} ../capture/capture_settings.cpp
             "${PROJECT_SOURCE_DIR}/storage/spool/spool_writer.cpp")
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(weft_inject PROPERTIES OUTPUT_NAME weft_capture LINK_DEPENDS "${exports}")
-target_include_directories(weft_inject PRIVATE "${PROJECT_SOURCE_DIR}" INTERFACE "${PROJECT_BINARY_DIR}/include")
+target_include_directories(weft_inject PRIVATE "${PROJECT_SOURCE_DIR}"
+                           INTERFACE "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>")
 target_compile_options(weft_inject PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
 target_link_libraries(weft_inject PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
 # NCCL unloads its plugin with the last communicator, while the library's thread still runs: hence nodelete.
