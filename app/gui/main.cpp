@@ -11,8 +11,11 @@
 
 #include "storage/run/run_reader.h"
 #include "views/qt/file_kind.h"
+#include "views/qt/report_painter.h"
 #include "views/qt/widgets.h"
 #include "views/qt/workbench.h"
+#include "views/report/report_request.h"
+#include "views/scene/text.h"
 
 namespace weft {
 namespace {
@@ -104,7 +107,20 @@ int showWindow(const Request& request) {
   return status;
 }
 
+/// Does for `weft report` what takes Qt.
+int paintReport(int argc, char** argv) {
+  const ReportRequest request = requestOfWords(std::vector<std::string>(argv + 2, argv + argc));
+  qputenv("QT_QPA_PLATFORM", "offscreen");
+  qunsetenv("QT_QPA_PLATFORMTHEME");
+  int ownArguments = 1;
+  const QGuiApplication application(ownArguments, argv);
+  writeReport(request.run, request.output, request.options, paintReportFile);
+  fmt::print(stderr, "Wrote {}\n", printable(request.output.string()));
+  return 0;
+}
+
 int run(int argc, char** argv) {
+  if (argc > 1 && argv[1] == kPaintReportFlag) return paintReport(argc, argv);
   QCommandLineParser parser;
   Request request;
   {

@@ -28,7 +28,6 @@
 #include "views/qt/overview_view.h"
 #include "views/qt/start_page.h"
 #include "views/qt/widgets.h"
-#include "views/report/report.h"
 #include "views/scene/figures.h"
 #include "views/scene/run_outline.h"
 
@@ -69,6 +68,7 @@ Workbench::Workbench(WorkbenchOptions options)
   connect(opens_, &OpenBar::opened, this, &Workbench::showOpenedRun);
   connect(start_, &StartPage::chosen, this, &Workbench::openFile);
   connect(&exports_, &BackgroundQueue::failed, this, showProblem);
+  connect(&exports_, &BackgroundQueue::failed, statusBar(), &QStatusBar::clearMessage);
   connect(imports_, &ImportBar::failed, this, showProblem);
   connect(imports_, &ImportBar::imported, this, [this](const std::filesystem::path& run) {
     openRun(run);
@@ -160,19 +160,6 @@ void Workbench::openFiles(const std::vector<std::filesystem::path>& files) {
 void Workbench::startJob() { job_->startAction->trigger(); }
 
 void Workbench::showView(const QString& id) { docks_->bringForward(id, false); }
-
-void Workbench::exportReport(const std::filesystem::path& output) {
-  ReportOptions options{.dark = context_->theme() == Theme::Dark};
-  if (const std::optional<StepRange> steps = context_->focusSteps()) {
-    options.firstStep = steps->first;
-    options.lastStep = steps->last;
-  }
-  options.baseline = comparison_->baselineOf(context_->file());
-  exports_.submit([this, run = context_->file(), output, options] {
-    writeReport(run, output, options);
-    return [this, output] { statusBar()->showMessage(tr("Wrote %1").arg(qtPath(output)), kMessageMs); };
-  });
-}
 
 void Workbench::stopAndClose() {
   if (std::exchange(closing_, true)) job_->kill();

@@ -52,8 +52,6 @@ public:
   RunContext& context() { return *context_; }
   /// Brings forward the view with this id; see builtinViews.
   void showView(const QString& id);
-  /// Writes a report of the run and steps on show, in the background.
-  void exportReport(const std::filesystem::path& output);
   /// Closes without asking, once a running job has stopped at a step boundary. A second call kills the job.
   void stopAndClose();
 
@@ -78,7 +76,7 @@ private:
   void openDialog(QDialog* dialog);
   void askForFiles();
   void askForFolder();
-  void askForReportName();
+  void askForReport();
 
   void connectEditor();
   void openJobFile(const std::filesystem::path& file);

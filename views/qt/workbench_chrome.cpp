@@ -12,6 +12,7 @@
 #include "views/qt/banner.h"
 #include "views/qt/comparison_view.h"
 #include "views/qt/dock_area.h"
+#include "views/qt/export_dialog.h"
 #include "views/qt/figure_strip.h"
 #include "views/qt/history_view.h"
 #include "views/qt/import_bar.h"
@@ -19,6 +20,7 @@
 #include "views/qt/job_panel.h"
 #include "views/qt/job_view.h"
 #include "views/qt/open_bar.h"
+#include "views/qt/report_painter.h"
 #include "views/qt/run_view.h"
 #include "views/qt/selection_bar.h"
 #include "views/qt/shortcut_list.h"
@@ -98,7 +100,7 @@ void Workbench::addMenus() {
   file->addActions({jobFile->saveAction, jobFile->saveAsAction});
   exportAction_->setShortcut(Qt::CTRL | Qt::Key_E);
   exportAction_->setEnabled(false);
-  connect(exportAction_, &QAction::triggered, this, &Workbench::askForReportName);
+  connect(exportAction_, &QAction::triggered, this, &Workbench::askForReport);
   file->addAction(exportAction_);
   file->addSeparator();
   file->addAction(tr("&Quit"), Qt::CTRL | Qt::Key_Q, this, &QWidget::close);
@@ -181,17 +183,23 @@ void Workbench::askForFolder() {
   openDialog(dialog);
 }
 
-void Workbench::askForReportName() {
-  auto* dialog = new QFileDialog(this, tr("Export a report"), qtPath(context_->file().parent_path()),
-                                 tr("Web page (*.html);;Vector picture (*.svg)"));
-  dialog->setAcceptMode(QFileDialog::AcceptSave);
-  dialog->setDefaultSuffix("html");
-  dialog->selectFile(qtPath(context_->file().stem()));
-  connect(dialog, &QFileDialog::filterSelected, dialog, [dialog](const QString& filter) {
-    dialog->setDefaultSuffix(filter.contains("svg") ? "svg" : "html");
+void Workbench::askForReport() {
+  if (!context_->outline()) return;
+  const std::filesystem::path& run = context_->file();
+  auto* dialog = new ExportDialog({run,
+                                   std::filesystem::path(run).replace_extension(".html"),
+                                   {.steps = context_->selection().steps,
+                                    .ranks = context_->selection().ranks,
+                                    .baseline = comparison_->baselineOf(run),
+                                    .dark = context_->theme() == Theme::Dark}},
+                                  context_->outline(), this);
+  connect(dialog, &ExportDialog::chosen, this, [this](const ReportRequest& request) {
+    statusBar()->showMessage(tr("Writing %1…").arg(qtPath(request.output)));
+    exports_.submit([this, request] {
+      writeReport(request.run, request.output, request.options, paintReportFile);
+      return [this, request] { statusBar()->showMessage(tr("Wrote %1").arg(qtPath(request.output))); };
+    });
   });
-  connect(dialog, &QFileDialog::fileSelected, this,
-          [this](const QString& file) { exportReport(stdPath(file)); });
   openDialog(dialog);
 }
 

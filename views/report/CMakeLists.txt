@@ -1,1 +1,15 @@
-weft_library(report PUBLIC weft_scene)
+find_package(ZLIB REQUIRED)
+weft_library(report PUBLIC weft_scene PRIVATE weft_import nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+# The page's style and script are compiled in, so that a program needs no file beside it.
+set(folder "${PROJECT_SOURCE_DIR}/resources/report")
+set(script "")
+foreach(name tooltip timeline_model timeline_painter timeline_input)
+  file(READ "${folder}/${name}.js" part)
+  string(APPEND script "${part}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/${name}.js")
+endforeach()
+file(READ "${folder}/report.css" style)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/report.css")
+configure_file(page_resources.cpp.in page_resources.cpp @ONLY)
+target_sources(weft_report PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/page_resources.cpp")

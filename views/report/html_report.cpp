@@ -1,48 +1,30 @@
+#include "views/report/html_report.h"
+
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "views/report/page_resources.h"
 #include "views/report/report_content.h"
 #include "views/report/svg.h"
-#include "views/scene/figures.h"
+#include "views/report/timeline_data.h"
 
 namespace weft {
 namespace {
 
-constexpr std::size_t kLongestText = 2000, kLongestJob = 64000, kMostRows = 100;
+constexpr std::size_t kLongestText = 2000, kLongestJob = 64000;
+/// For all the charts together, and for the timeline's spans at most.
+constexpr std::size_t kChartBytes = 3'500'000, kSpanBytes = 6'000'000;
 
-constexpr const char* kStyle = R"(
-body{margin:0;background:var(--page);color:var(--text);font:14px/1.5 system-ui,'DejaVu Sans',sans-serif}
-main{max-width:1120px;margin:0 auto;padding:28px 20px 48px}
-h1{font-size:24px;margin:0;overflow-wrap:anywhere}h2{font-size:17px;margin:32px 0 0}h3{font-size:14px;margin:0}
-p{margin:2px 0 10px;overflow-wrap:anywhere}.muted,dt,th{color:var(--muted)}
-.figures{display:flex;flex-wrap:wrap;gap:10px;margin:18px 0 0}
-.figures div{flex:1 0 110px;background:var(--panel);border-radius:6px;padding:10px 14px}
-dt{font-size:12px}dd{margin:0;font-size:21px;font-weight:600}
-.card{background:var(--panel);border-left:3px solid var(--accent);border-radius:4px;padding:10px 14px 2px;margin:10px 0}
-.card h3 span{float:right;font-weight:400}.failure{border-color:var(--bad);white-space:pre-wrap;padding-bottom:10px}
-.note{margin:10px 0 0}.scenes{display:flex;flex-wrap:wrap;gap:8px}
-.scene{flex:1 1 500px;min-width:0;border:1px solid var(--grid);border-radius:6px;white-space:pre}
-.scene:not(:only-child){max-width:552px}[data-tip]:hover{stroke:var(--text)}
-pre{background:var(--panel);border-radius:6px;padding:12px 14px;overflow:auto;font-size:12px}
-summary{cursor:pointer;margin-top:8px}th{text-align:left;font-weight:400;padding-right:24px}td{overflow-wrap:anywhere}
-#tip{position:fixed;pointer-events:none;white-space:pre-line;max-width:380px;font-size:12px;padding:5px 9px;
-background:var(--panel);border:1px solid var(--muted);border-radius:4px}#tip::first-line{font-weight:600}
-@media print{section{break-inside:avoid}}
-)";
-
-constexpr const char* kScript = R"(
-const tip = document.getElementById('tip');
-addEventListener('pointermove', event => {
-  const text = event.target.dataset?.tip;
-  tip.hidden = !text;
-  if (!text) return;
-  tip.textContent = text;
-  const beside = (at, size, room) => Math.max(0, at + 14 + size > room ? at - 14 - size : at + 14) + 'px';
-  tip.style.left = tip.style.top = 0;
-  const {width, height} = tip.getBoundingClientRect();
-  tip.style.left = beside(event.clientX, width, innerWidth - 20);
-  tip.style.top = beside(event.clientY, height, innerHeight);
-});
-addEventListener('scroll', () => tip.hidden = true);
+constexpr const char* kTimeline = R"(<div class="live"><div class="tools">
+<button data-move="in">Zoom in</button><button data-move="out">Zoom out</button>
+<button data-move="all">Show all</button>
+<button data-move="taller">Taller rows</button><button data-move="shorter">Shorter rows</button>
+<input id="search" type="search" placeholder="Find spans by name" aria-label="Find spans by name">
+<span id="found" class="muted"></span><span id="shown" class="muted"></span></div>
+<canvas id="canvas" tabindex="0" aria-label="Timeline"></canvas><div id="legend"></div>
+<p class="help">The wheel or W and S zoom. Dragging or A and D pan. Click a step to fit it, or a rank for its threads
+and streams; double-click a span to fit it. <b id="coverage">{}</b></p></div>
 )";
 
 std::string safe(std::string_view text, std::size_t longest = kLongestText) {
@@ -57,95 +39,139 @@ std::string colors() {
                                   {"muted", Ink::Muted},
                                   {"text", Ink::Text},
                                   {"accent", Ink::Accent},
+                                  {"note", Ink::Note},
                                   {"bad", Ink::Bad}})
     aliases += fmt::format("--{}:var({});", name, inkVariable(ink));
   return fmt::format(
-      ":root{{color-scheme:light dark;{}{}}}\n@media screen and (prefers-color-scheme:dark){{:root{{{}}}}}",
+      ":root{{color-scheme:light dark;{}{}}}\n@media screen and (prefers-color-scheme:dark){{:root{{{}}}}}\n",
       inkDeclarations(Theme::Light), aliases, inkDeclarations(Theme::Dark));
+}
+
+std::string heading(std::string_view id, std::string_view text, std::string_view explanation) {
+  return fmt::format("<h2 id=\"{}\">{}</h2>\n<p class=\"muted\">{}</p>\n", id, safe(text), safe(explanation));
+}
+
+std::string navigation(const ReportContent& content) {
+  std::string html = R"(<nav><div><a href="#">Summary</a><a href="#findings">Findings</a>)";
+  for (const ReportSection& section : content.sections)
+    html += fmt::format("<a href=\"#{}\">{}</a>", section.id, safe(section.heading));
+  return html + "</div></nav>\n";
 }
 
 std::string header(const ReportContent& content) {
   std::string html =
       fmt::format("<h1>{}</h1>\n<p class=\"muted\">{}</p>\n", safe(content.title), safe(content.subtitle));
-  const RunInfo& info = content.summary.info;
-  if (info.state == RunState::Failed)
-    html += fmt::format("<div class=\"card failure\"><h3>This run failed</h3>{}</div>\n", safe(info.message));
+  if (!content.verdict.empty()) html += fmt::format("<p class=\"verdict\">{}</p>\n", safe(content.verdict));
   html += "<dl class=\"figures\">";
-  for (const Figure& figure : keyFigures(content.summary))
+  for (const Figure& figure : content.figures)
     html += fmt::format("<div title=\"{}\"><dt>{}</dt><dd>{}</dd></div>", safe(figure.meaning),
                         safe(figure.name), safe(figure.value));
   html += "</dl>\n";
-  for (const std::string& warning : warningsOf(info))
-    html += fmt::format("<p class=\"note\"><b>Note:</b> {}</p>\n", safe(warning));
+  if (!content.failure.empty())
+    html +=
+        fmt::format("<div class=\"card failure\"><h3>This run failed</h3>{}</div>\n", safe(content.failure));
+  for (const std::string& warning : content.warnings)
+    html += fmt::format("<p><b>Note:</b> {}</p>\n", safe(warning));
   return html;
 }
 
-std::string findings(const Summary& summary) {
-  std::string html = "<h2>Findings</h2>\n";
-  if (summary.findings.empty()) html += fmt::format("<p class=\"muted\">{}</p>\n", noFindingsText(summary));
-  for (const Finding& finding : summary.findings) {
+std::string findings(const ReportContent& content, const RunOutline& outline) {
+  std::string html = heading("findings", "Findings", content.findingsRemark);
+  for (const Finding& finding : content.findings) {
     html +=
-        fmt::format("<div class=\"card\"><h3>{} <span class=\"muted\">{}</span></h3><p>{} {}</p>",
-                    safe(finding.title), lostTimeText(finding), safe(finding.evidence), safe(finding.advice));
-    std::string arguments;
-    for (const std::string& change : finding.set) arguments += " --set " + change;
-    if (!arguments.empty()) html += fmt::format("<p>Try<code>{}</code></p>", safe(arguments));
-    html += "</div>\n";
+        fmt::format("<div class=\"card\"><h3><span class=\"muted\">{}</span>{}</h3><p>{} {}</p><p>",
+                    lostTimeText(finding), safe(finding.title), safe(finding.evidence), safe(finding.advice));
+    if (!finding.set.empty()) html += fmt::format("Try<code>{}</code>", safe(setArguments(finding.set)));
+    if (const std::optional<Range> window = outline.windowOf({finding.step, finding.step}))
+      html += fmt::format(R"(<button class="live" data-window="{:.0f} {:.0f}">Show step {}</button>)",
+                          window->low, window->high, finding.step);
+    html += "</p></div>\n";
   }
   return html;
 }
 
-std::string section(const ReportSection& part) {
-  std::string html = fmt::format("<section><h2>{}</h2>\n<p class=\"muted\">{}</p>\n<div class=\"scenes\">",
-                                 safe(part.heading), safe(part.explanation));
-  for (const Scene& scene : part.scenes) html += inlineSvg(scene, part.heading);
-  return html + "</div></section>\n";
+std::string table(const ReportTable& table) {
+  std::string html =
+      fmt::format("<h3>{}<span class=\"muted\">{}</span></h3><div class=\"table\"><table><thead><tr>",
+                  safe(table.heading), safe(table.remark));
+  for (const std::string& column : table.columns) html += fmt::format("<th>{}</th>", safe(column));
+  html += "</tr></thead><tbody>\n";
+  for (const std::vector<std::string>& row : table.rows) {
+    html += row.front().size() > 60 ? fmt::format("<tr><td data-tip=\"{}\">", safe(row.front())) : "<tr><td>";
+    for (const std::string& cell : row)
+      html += safe(cell, 200) + (&cell == &row.back() ? "</td></tr>\n" : "</td><td>");
+  }
+  return html + "</tbody></table></div>\n";
 }
 
-std::string problems(const std::vector<LogRow>& rows) {
-  if (rows.empty()) return "";
-  std::string html = "<h2>Warnings and errors</h2>\n<pre>";
-  for (const LogRow& row : rows)
-    html += fmt::format("{}: {}: {}\n", sourceOf(row), safe(row.level, 20), safe(row.message));
-  return html + "</pre>\n";
+/// Takes what its charts use from `room`. `live` takes the place of the charts where a script runs.
+std::string section(const ReportSection& part, const std::string& live, std::size_t& room) {
+  std::string html = "<section>" + heading(part.id, part.heading, part.explanation) + live;
+  html += live.empty() ? "<div class=\"scenes\">" : "<div class=\"scenes still\">";
+  for (const Scene& scene : part.scenes) {
+    std::string svg = inlineSvg(scene, part.heading, live.empty() ? room / 6 : 0);
+    if (svg.size() > room)
+      svg = "<p>This chart is too large for the page. Choose fewer ranks, or another format.</p>";
+    room -= std::min(room, svg.size());
+    html += svg;
+  }
+  html += "</div>\n";
+  for (const ReportTable& one : part.tables) html += table(one);
+  std::string lines;
+  for (const std::string& line : part.lines) lines += safe(line) + "\n";
+  return html + (lines.empty() ? "" : "<pre>" + lines + "</pre>") + "</section>\n";
 }
 
-std::string table(const char* heading, const std::map<std::string, std::string>& rows) {
+std::string pairs(const char* title, const std::vector<std::pair<std::string, std::string>>& rows) {
   if (rows.empty()) return "";
-  std::string html = fmt::format("<details><summary>{}</summary><table>\n", heading);
-  std::size_t count = 0;
+  std::string html = fmt::format("<details><summary>{}</summary><table>\n", title);
   for (const auto& [key, value] : rows)
-    if (++count <= kMostRows)
-      html += fmt::format("<tr><th>{}</th><td>{}</td></tr>\n", safe(key, 200), safe(value, 200));
-  if (count > kMostRows) html += fmt::format("<tr><th>and {} more</th></tr>\n", count - kMostRows);
+    html += fmt::format("<tr><td>{}</td><td>{}</td></tr>\n", safe(key, 200), safe(value, 200));
   return html + "</table></details>\n";
 }
 
-std::string job(const RunInfo& info) {
-  std::string html = isForeign(info) ? "" : "<h2>The job</h2>\n", arguments;
-  for (const std::string& change : info.overrides) arguments += " --set " + change;
+std::string job(const ReportContent& content, const RunInfo& info) {
+  std::string html = heading("job", isForeign(info) ? "About this run" : "The job", "");
   if (!info.jobPath.empty())
-    html += fmt::format("<p><code>{}</code></p>\n",
-                        safe(std::filesystem::path(info.jobPath).filename().string() + arguments));
-  if (!info.jobText.empty()) html += fmt::format("<pre>{}</pre>\n", safe(info.jobText, kLongestJob));
-  return html + table("Resolved settings", info.settings) + table("Versions", info.versions);
+    html += fmt::format(
+        "<p><code>{}</code></p>\n",
+        safe(std::filesystem::path(info.jobPath).filename().string() + setArguments(info.overrides)));
+  if (!info.jobText.empty())
+    html += fmt::format("<details><summary>Job file</summary><pre>{}</pre></details>\n",
+                        safe(info.jobText, kLongestJob));
+  return html + pairs("Resolved settings", content.settings) + pairs("Versions", content.versions);
 }
 
 }  // namespace
 
-std::string htmlReport(const ReportContent& content) {
-  std::string html = fmt::format(
+std::string htmlReport(const ReportSource& source) {
+  const ReportContent content = reportContentOf(source);
+  const std::string head = fmt::format(
       "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
       "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"
       "<meta http-equiv=\"Content-Security-Policy\" "
       "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-      "<title>{} · Weft</title>\n<style>{}{}</style></head>\n<body>{}<main>\n",
-      safe(content.title), colors(), kStyle, inlineSvgDefinitions());
-  html += header(content) + findings(content.summary);
-  for (const ReportSection& part : content.sections) html += section(part);
-  html += problems(content.problems) + job(content.summary.info);
-  return html +
-         fmt::format("</main><div id=\"tip\" hidden></div>\n<script>{}</script></body></html>\n", kScript);
+      "<title>{} · Weft</title>\n<style>{}{}</style></head>\n<body>{}{}<main>\n{}{}",
+      safe(content.title), colors(), pageStyle(), inlineSvgDefinitions(), navigation(content),
+      header(content), findings(content, *source.outline));
+  const std::string foot = job(content, source.summary.info) + "</main><div id=\"tip\" hidden></div>\n";
+  const std::string script = fmt::format("<script>{}</script></body></html>\n", pageScript());
+
+  // The spans get the room that all else leaves, so their place is marked by what no escaped text holds.
+  constexpr std::string_view kMark = "<timeline>";
+  const bool hasSpans = source.outline->info.spans > 0 && !source.ranks.empty();
+  std::string body;
+  std::size_t room = kChartBytes;
+  for (const ReportSection& part : content.sections)
+    body += section(part, part.id == "timeline" && hasSpans ? std::string(kMark) : "", room);
+  if (hasSpans) {
+    const std::size_t used = head.size() + body.size() + foot.size() + script.size() + 10'000;
+    const TimelineData data = timelineDataOf(source, std::min(kSpanBytes, kLargestHtmlReport - used));
+    body.replace(body.find(kMark), kMark.size(),
+                 fmt::format(fmt::runtime(kTimeline), safe(data.coverage)) +
+                     fmt::format("<div id=\"spans\" hidden>{}</div>\n", data.packed));
+  }
+  return head + body + foot + script;
 }
 
 }  // namespace weft

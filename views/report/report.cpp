@@ -1,64 +1,72 @@
 #include "views/report/report.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <fstream>
 
+#include "profiler/import/chrome_export.h"
+#include "profiler/import/pending_file.h"
+#include "views/report/data_report.h"
+#include "views/report/html_report.h"
 #include "views/report/report_content.h"
+#include "views/report/report_request.h"
+#include "views/report/sheets.h"
+#include "views/report/svg.h"
 
 namespace weft {
 namespace {
 
-std::string extensionOf(const std::filesystem::path& file) {
-  std::string extension = file.extension().string();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return extension;
-}
-
-void replaceFile(const std::filesystem::path& file, const std::string& text) {
-  const std::filesystem::path draft = file.parent_path() / fmt::format(".weft-report-{}", gettid());
-  std::ofstream stream(draft, std::ios::binary);
-  stream << text;
-  stream.close();
-  std::error_code error(stream ? 0 : errno, std::generic_category());
-  if (stream) rename(draft, file, error);
-  if (stream && !error) return;
-  std::error_code ignored;
-  remove(draft, ignored);
-  throw std::runtime_error(
-      fmt::format("Cannot write {}: {}. Choose another place.", file.string(), error.message()));
+void writeAs(ReportFormat format, const ReportSource& source, const SheetPainter& painter,
+             const std::filesystem::path& draft, const std::filesystem::path& output) {
+  const Theme theme = source.options.dark ? Theme::Dark : Theme::Light;
+  if (needsPainter(format)) {
+    const ReportContent content = reportContentOf(source);
+    painter(format == ReportFormat::Pdf ? pagesOf(content) : std::vector{posterOf(content)}, content.title,
+            theme, draft);
+    return;
+  }
+  std::ofstream file(draft, std::ios::binary);
+  switch (format) {
+    case ReportFormat::Csv: writeCsv(source, file); break;
+    case ReportFormat::Json: writeJson(source, file); break;
+    case ReportFormat::Html: file << htmlReport(source); break;
+    default: {
+      const ReportContent content = reportContentOf(source);
+      file << svgDocument(posterOf(content), theme);
+    }
+  }
+  file.close();
+  if (!file)
+    throw std::runtime_error(fmt::format("Cannot write {}: {}. Choose another place.", output.string(),
+                                         std::generic_category().message(errno)));
 }
 
 }  // namespace
 
-void checkReportName(const std::filesystem::path& output) {
-  const std::string extension = extensionOf(output);
-  if (extension != ".html" && extension != ".htm" && extension != ".svg")
-    throw std::invalid_argument(
-        fmt::format("{} names no report format. End the name in .html or .svg.", output.string()));
+ReportFormat reportFormatOf(const std::filesystem::path& output) {
+  if (namesChromeTrace(output)) return ReportFormat::Trace;
+  const std::string extension = lowerCase(output.extension().string());
+  if (extension == ".htm") return ReportFormat::Html;
+  for (std::size_t index = 0; index < kReportExtensions.size(); ++index)
+    if (extension == kReportExtensions.at(index)) return static_cast<ReportFormat>(index);
+  throw std::invalid_argument(
+      fmt::format("{} names no report format. End the name in .html, .pdf, .svg, .png, .csv or .json, or in "
+                  ".trace.json.gz for Perfetto.",
+                  output.string()));
 }
 
 void writeReport(const std::filesystem::path& runFile, const std::filesystem::path& output,
-                 const ReportOptions& options) {
-  checkReportName(output);
-  std::error_code absent;
-  if (output.has_parent_path() && !is_directory(output.parent_path(), absent))
-    throw std::invalid_argument(fmt::format("Cannot write {}: there is no folder {}. Create it first.",
-                                            output.string(), output.parent_path().string()));
-  if (equivalent(output, runFile, absent) || equivalent(output, options.baseline, absent))
-    throw std::invalid_argument(
-        fmt::format("{} is the run itself. Give the report another name.", output.string()));
-
-  const RunReader run(runFile);
-  ReportContent content;
-  run.snapshot([&] { content = reportContentOf(run, options); });
-  replaceFile(output, extensionOf(output) == ".svg"
-                          ? svgReport(content, options.dark ? Theme::Dark : Theme::Light)
-                          : htmlReport(content));
+                 const ReportOptions& options, const SheetPainter& painter) {
+  checkRequest({runFile, output, options});
+  const ReportFormat format = reportFormatOf(output);
+  if (format == ReportFormat::Trace) return exportChromeTrace(runFile, output);
+  if (needsPainter(format) && !painter)
+    throw std::invalid_argument("PDF and PNG need a painter. Pass paintReportFile, of Weft::qt.");
+  PendingFile file(output, PendingFile::IfExists::Replace);
+  readForReport(runFile, options,
+                [&](const ReportSource& source) { writeAs(format, source, painter, file.path(), output); });
+  file.publish();
 }
 
 }  // namespace weft

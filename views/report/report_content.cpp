@@ -4,107 +4,217 @@
 
 #include <algorithm>
 
+#include "views/scene/aligned_timelines.h"
 #include "views/scene/balance_chart.h"
 #include "views/scene/breakdown_chart.h"
+#include "views/scene/burden_chart.h"
 #include "views/scene/comparison_chart.h"
 #include "views/scene/curves_chart.h"
-#include "views/scene/figures.h"
+#include "views/scene/differences_chart.h"
+#include "views/scene/lengths_chart.h"
+#include "views/scene/memory_chart.h"
+#include "views/scene/pipeline_chart.h"
+#include "views/scene/step_chart.h"
+#include "views/scene/text.h"
 #include "views/scene/timeline_chart.h"
 #include "views/scene/traffic_chart.h"
+#include "views/scene/traffic_table.h"
 
 namespace weft {
 namespace {
 
-constexpr std::size_t kMostMatrices = 6, kMostProblems = 30;
-constexpr float kHalfWidth = kReportWidth / 2 - 8;
+constexpr int kMostTimelineShapes = 20000;
+constexpr std::size_t kMostSettings = 120;
+constexpr float kHalfWidth = (kReportWidth - kSceneGap) / 2, kWidestLine = 4000;
 
-Range windowFor(const RunReader& run, const RunOutline& outline, const ReportOptions& options) {
-  if (!options.firstStep && !options.lastStep) return outline.domain().latest;
-  const StepRange wanted{options.firstStep.value_or(0), options.lastStep.value_or(StepRange{}.last)};
-  if (const std::optional<Range> window = outline.windowOf(wanted)) return *window;
-  throw std::invalid_argument(fmt::format(
-      "{} has none of the steps asked for. {}", run.path().string(),
-      outline.steps.empty()
-          ? "It finished no step, so leave the range out."
-          : "Choose from " + stepsText({outline.steps.front().step, outline.steps.back().step}) + "."));
+class Sections {
+public:
+  Sections(const ReportSource& source, ReportContent& content)
+      : source_(source), run_(source.run), content_(content), chosen_{source.steps, source.options.ranks} {}
+
+  void addAll() {
+    if (source_.comparison) addComparison(*source_.comparison);
+    begin("breakdown", "Where the step goes", "Solid is work and striped is idle.");
+    add(breakdownChart(source_.summary.breakdown));
+    addTimeline();
+    if (source_.steps) addStepViews();
+    begin("statistics", "Statistics", "").tables = statisticsOf(source_);
+    addRemarks();
+    std::erase_if(content_.sections, [](const ReportSection& section) {
+      return section.scenes.empty() && section.tables.empty() && section.lines.empty();
+    });
+  }
+
+private:
+  ReportSection& begin(std::string id, std::string heading, std::string explanation) {
+    return content_.sections.emplace_back(
+        ReportSection{std::move(id), std::move(heading), std::move(explanation)});
+  }
+
+  void add(const ChartPtr& chart, float width = kReportWidth) {
+    if (!chart->empty()) keep(chart, chart->drawAtWidth(width));
+  }
+
+  /// Side by side, unless one has nothing to show.
+  void addPair(const ChartPtr& left, const ChartPtr& right) {
+    for (const ChartPtr& chart : {left, right})
+      add(chart, left->empty() || right->empty() ? kReportWidth : kHalfWidth);
+  }
+
+  void keep(const ChartPtr& chart, Scene scene) {
+    content_.charts.push_back(chart);
+    content_.sections.back().scenes.push_back(std::move(scene));
+  }
+
+  void addComparison(const Comparison& comparison) {
+    begin("comparison", "Before and after",
+          "A mean step of each run, a typical step of each on one axis, and each change against step-to-step "
+          "noise. All ranks count.");
+    add(comparisonChart({comparison}));
+    add(alignedTimelines(*source_.baseline, run_, comparison, kReportWidth));
+    add(differencesChart(source_.differences));
+  }
+
+  void addTimeline() {
+    begin("timeline", "Timeline",
+          source_.outline->tracedRows > 0
+              ? "Each rank's work by kind. Stripes are idle time, coloured by cause."
+              : "Numbers are microbatches. Stripes are bubbles, coloured by cause.");
+    Viewport viewport{{kReportWidth, 0}, source_.focus};
+    const ChartPtr chart =
+        timelineChart(run_, source_.outline, viewport,
+                      {.ranks = chosen_.ranks, .notes = source_.notes, .mostShapes = kMostTimelineShapes});
+    viewport.size.height = chart->naturalHeight(kReportWidth);
+    keep(chart, chart->draw(viewport));
+  }
+
+  void addStepViews() {
+    const bool foreign = isForeign(source_.summary.info);
+    const std::int64_t typical = source_.outline->stepsIn(source_.focus).value_or(*source_.steps).last;
+    begin("pipeline", "Pipeline", "One step's schedule, stage by stage.");
+    if (!source_.outline->stages.empty())
+      add(pipelineChart(run_, {StepRange{typical, typical}, chosen_.ranks}));
+
+    begin("balance", "Balance",
+          "How evenly the ranks are loaded. Ratios are over the mean, so 1.00× is even.");
+    add(balanceChart(run_, chosen_));
+    if (source_.ranks.size() > 1)
+      addPair(burdenChart(run_, chosen_, foreign ? Burden::ComputeTime : Burden::Cost),
+              lengthsChart(run_, chosen_));
+    else
+      add(lengthsChart(run_, chosen_));
+
+    begin("traffic", "Traffic", "What the ranks send each other.");
+    const auto traffic = placedTrafficOf(run_, chosen_);
+    addPair(trafficTable(traffic), trafficChart(traffic, {}));
+
+    begin("memory", "Memory", "");
+    addPair(memoryChart(run_, chosen_), memoryHistoryChart(run_, chosen_));
+
+    if (source_.summary.steps < 2) return;
+    begin("curves", "Over the steps", "");
+    const StepRange all = source_.options.steps.value_or(StepRange{});
+    add(stepChart(stepHistoryOf(run_, all)));
+    // Earlier runs have hosts and paths of their own.
+    const bool alone = source_.options.hideHosts || source_.options.hideSamples || source_.options.steps;
+    std::vector<RunCurves> curves = alone ? std::vector<RunCurves>() : ancestorCurvesOf(run_);
+    curves.push_back({runTitle(source_.summary.info, source_.name), curvesOf(run_, all)});
+    if (!foreign) add(curvesChart(std::move(curves)));
+  }
+
+  void addRemarks() {
+    std::vector<std::string>& notes = begin("notes", "Notes", "Saved on the timeline.").lines;
+    for (const Note& note : source_.notes)
+      notes.push_back(fmt::format("{}{}: {}", durationText(source_.outline->onAxis(note.startNs)),
+                                  note.rank < 0 ? "" : fmt::format(", rank {}", note.rank),
+                                  elided(note.text, kWidestLine)));
+    std::vector<std::string>& problems =
+        begin("log", "Warnings and errors", "The latest of the run's log.").lines;
+    for (const LogRow& row : source_.problems)
+      problems.push_back(
+          fmt::format("{}: {}: {}", sourceOf(row), elided(row.level, 100), elided(row.message, kWidestLine)));
+  }
+
+  const ReportSource& source_;
+  const RunReader& run_;
+  ReportContent& content_;
+  Selection chosen_;
+};
+
+std::string subtitleOf(const ReportSource& source) {
+  const RunInfo& info = source.summary.info;
+  const ReportOptions& options = source.options;
+  const std::vector<StepRow>& steps = source.outline->steps;
+  std::string text = info.label.empty() ? "" : shortName(info.label) + "  ·  ";
+  text += fmt::format("{}, {}", toString(info.origin), toString(info.state));
+  if (options.steps)
+    text += fmt::format("  ·  {} of {}", stepsText(*options.steps), steps.size());
+  else if (!steps.empty())
+    text += "  ·  " + stepsText({steps.front().step, steps.back().step});
+  if (!options.ranks.empty())
+    text += fmt::format("  ·  {} of {}", ranksText(options.ranks), info.rankIds.size());
+  if (options.hideHosts || options.hideSamples)
+    text += fmt::format("  ·  {}{}{} left out", options.hideHosts ? "host names" : "",
+                        options.hideHosts && options.hideSamples ? ", " : "",
+                        options.hideSamples ? "logs, notes and paths" : "");
+  return text;
 }
 
-Scene keep(ReportContent& content, ChartPtr chart, float width = kReportWidth) {
-  return content.charts.emplace_back(std::move(chart))->drawAtWidth(width);
+std::vector<Figure> figuresOf(const ReportSource& source) {
+  std::vector<Figure> figures = keyFigures(source.summary);
+  std::erase_if(figures,
+                [](const Figure& figure) { return figure.value == kNoFigure && figure.name != "Idle"; });
+  if (source.options.steps)
+    for (Figure& figure : figures)
+      if (const std::size_t at = figure.meaning.find("without warm-up"); at != std::string::npos)
+        figure.meaning.replace(at, std::string::npos, "in the chosen steps");
+  return figures;
 }
 
-Scene timelineScene(ReportContent& content, const RunReader& run,
-                    const std::shared_ptr<const RunOutline>& outline, Range window) {
-  const ChartPtr& chart =
-      content.charts.emplace_back(timelineChart(run, outline, {{kReportWidth, 0}, window}));
-  return chart->draw({{kReportWidth, chart->naturalHeight(kReportWidth)}, window});
+std::string findingsRemarkOf(const ReportSource& source) {
+  if (source.summary.findings.empty()) return noFindingsText(source.summary);
+  return fmt::format("What slows {}{}, worst first.", stepsText(*source.steps),
+                     source.comparison              ? " of the run after"
+                     : source.options.ranks.empty() ? ""
+                                                    : " of the whole job");
 }
 
-void addStepSections(ReportContent& content, const RunReader& run, StepRange steps) {
-  const bool foreign = isForeign(content.summary.info);
-  if (!foreign)
-    content.sections.push_back(
-        {"Balance",
-         "Each rank's share of the samples. The ratios are the busiest rank's cost over "
-         "the mean; 1.00× is even.",
-         {keep(content, balanceChart(run, {steps}))}});
-  const PlacedTrafficPtr traffic = placedTrafficOf(run, {steps});
-  if (foreign && traffic->traffic.kinds.empty()) return;
-  std::vector<std::string> kinds;
-  for (const TrafficMatrix& matrix : traffic->traffic.kinds)
-    if (!matrix.cells.empty()) kinds.push_back(matrix.kind);
-  kinds.resize(std::clamp<std::size_t>(kinds.size(), 1, kMostMatrices));
-  ReportSection section{"Traffic", foreign ? "Bytes from rank to rank."
-                                           : "Bytes from rank to rank. Resharding takes encoder outputs to "
-                                             "the LLM, and their gradients back."};
-  for (const std::string& kind : kinds)
-    section.scenes.push_back(keep(content, trafficChart(traffic, {kind}), kHalfWidth));
-  content.sections.push_back(std::move(section));
-}
-
-std::vector<LogRow> problemsOf(const RunReader& run) {
-  std::vector<LogRow> rows = run.logs();
-  std::erase_if(rows, [](const LogRow& row) { return row.level == "info"; });
-  if (rows.size() > kMostProblems) rows.erase(rows.begin(), rows.end() - kMostProblems);
-  return rows;
+std::vector<std::pair<std::string, std::string>> firstOf(const std::map<std::string, std::string>& pairs) {
+  return {pairs.begin(),
+          std::next(pairs.begin(), static_cast<std::ptrdiff_t>(std::min(pairs.size(), kMostSettings)))};
 }
 
 }  // namespace
 
-ReportContent reportContentOf(const RunReader& run, const ReportOptions& options) {
-  const std::shared_ptr<const RunOutline> outline = outlineOf(run);
-  const Range window = windowFor(run, *outline, options);
-  const RunInfo& info = outline->info;
-  ReportContent content{.title = shortName(run.path().filename().string()),
-                        .summary = summarize(run),
-                        .problems = problemsOf(run)};
-  content.subtitle = fmt::format("{}{}, {}", info.label.empty() ? "" : shortName(info.label) + "  ·  ",
-                                 toString(info.origin), toString(info.state));
-  if (!outline->steps.empty())
-    content.subtitle += ", " + stepsText({outline->steps.front().step, outline->steps.back().step});
-
-  if (!options.baseline.empty())
-    content.sections.push_back(
-        {"Before and after",
-         "A mean step of each run, on one scale of time.",
-         {keep(content, comparisonChart({compareRuns(RunReader(options.baseline), run)}))}});
-  content.sections.push_back({"Where the step goes",
-                              "Solid is work and striped is idle. Warm-up steps are left out.",
-                              {keep(content, breakdownChart(content.summary.breakdown))}});
-  content.sections.push_back(
-      {"Timeline",
-       outline->tracedRows > 0
-           ? "Each rank's idle time by cause, then its streams, then its host threads where there is room."
-           : "Numbers are microbatches. Stripes are bubbles, coloured by cause.",
-       {timelineScene(content, run, outline, window)}});
-  if (const std::optional<StepRange> steps = outline->stepsIn(window)) addStepSections(content, run, *steps);
-  if (isForeign(info) && outline->steps.size() < 2) return content;
-  std::vector<RunCurves> curves = ancestorCurvesOf(run);
-  curves.push_back(titledCurvesOf(run));
-  content.sections.push_back({isForeign(info) ? "Steps" : "Loss and throughput",
-                              "",
-                              {keep(content, curvesChart(std::move(curves)))}});
+ReportContent reportContentOf(const ReportSource& source) {
+  const RunInfo& info = source.summary.info;
+  ReportContent content{.title = shortName(source.name),
+                        .subtitle = subtitleOf(source),
+                        .figures = figuresOf(source),
+                        .warnings = warningsOf(info),
+                        .findings = source.summary.findings,
+                        .findingsRemark = findingsRemarkOf(source),
+                        .settings = firstOf(info.settings),
+                        .versions = firstOf(info.versions)};
+  if (info.state == RunState::Failed)
+    content.failure = info.message.empty() ? "It recorded no reason." : info.message.substr(0, 4000);
+  if (source.comparison) {
+    content.title = shortName(source.baselineName) + " → " + content.title;
+    content.verdict = headline(*source.comparison);
+  }
+  Sections(source, content).addAll();
   return content;
+}
+
+std::string setArguments(const std::vector<std::string>& changes) {
+  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-=/,";
+  std::string text;
+  for (const std::string& change : changes) {
+    std::string quoted = "'";
+    for (const char c : change) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+    text += " --set " + (change.find_first_not_of(kPlain) == std::string::npos ? change : quoted + "'");
+  }
+  return text;
 }
 
 }  // namespace weft

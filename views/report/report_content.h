@@ -1,32 +1,45 @@
 #pragma once
-#include <string>
-#include <vector>
-
-#include "profiler/analysis/summary.h"
-#include "views/report/report.h"
-#include "views/scene/chart.h"
+#include "views/report/report_source.h"
+#include "views/scene/figures.h"
 
 namespace weft {
 
-inline constexpr float kReportWidth = 1120;
+inline constexpr float kReportWidth = 1120, kSceneGap = 8;
 
-struct ReportSection {
-  std::string heading, explanation;
-  std::vector<Scene> scenes;  ///< Each is kReportWidth wide, or about half of it.
+/// A row is a name and then figures.
+struct ReportTable {
+  std::string heading, remark;
+  std::vector<std::string> columns;
+  std::vector<std::vector<std::string>> rows;
 };
 
-/// All that a report says, in any format. Its size has a bound that no run passes.
+struct ReportSection {
+  std::string id, heading, explanation;
+  std::vector<Scene> scenes;  ///< Each is kReportWidth wide, or two fit side by side.
+  std::vector<ReportTable> tables;
+  std::vector<std::string> lines;
+};
+
+/// All that a report shows, in any format. Its size has a bound that no run passes.
 struct ReportContent {
   std::string title, subtitle;
-  Summary summary;
+  std::string verdict;  ///< Of a comparison.
+  std::string failure;  ///< Why the run failed, if it did.
+  std::vector<Figure> figures;
+  std::vector<std::string> warnings;
+  std::vector<Finding> findings;
+  std::string findingsRemark;
   std::vector<ReportSection> sections;
-  std::vector<LogRow> problems;  ///< The latest warnings and errors.
+  std::vector<std::pair<std::string, std::string>> settings, versions;
   std::vector<ChartPtr> charts;  ///< Keeps the scenes' tooltips valid.
 };
 
-ReportContent reportContentOf(const RunReader& run, const ReportOptions& options);
+ReportContent reportContentOf(const ReportSource& source);
 
-std::string htmlReport(const ReportContent& content);
-std::string svgReport(const ReportContent& content, Theme theme);
+/// The ranks, kernels, collectives, critical path and efficiency, as far as the run has them.
+std::vector<ReportTable> statisticsOf(const ReportSource& source);
+
+/// " --set layout.pp=2", quoted for a shell where it has to be.
+std::string setArguments(const std::vector<std::string>& changes);
 
 }  // namespace weft

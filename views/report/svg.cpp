@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <iterator>
 #include <map>
 #include <numeric>
@@ -14,25 +15,27 @@
 namespace weft {
 namespace {
 
-constexpr std::size_t kLongestTooltip = 600;
+constexpr std::size_t kLongestTooltip = 600, kTooltipBytesInFile = 600'000;
 
-/// The largest of the scene's hit areas whose tooltips fit a budget that grows with its size, in their order.
-std::map<std::size_t, std::string> tooltipsToKeep(const Scene& scene) {
-  constexpr std::int64_t kBytesPerPixel = 3, kMarkupBytes = 80;
+/// The largest of the scene's hit areas whose tooltips fit in `bytes`, in their order.
+std::map<std::size_t, std::string> tooltipsToKeep(const Scene& scene, std::size_t bytes) {
+  constexpr std::int64_t kMarkupBytes = 80;
   std::vector<std::size_t> order(scene.hits.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(
       order, {}, [&](std::size_t i) { return -scene.hits[i].box.width * scene.hits[i].box.height; });
-  auto budget = static_cast<std::int64_t>(scene.size.width * scene.size.height) * kBytesPerPixel;
+  auto budget = static_cast<std::int64_t>(bytes);
   std::map<std::size_t, std::string> kept;
   for (const std::size_t i : order) {
-    if (budget < 0) break;
+    if (budget <= 0) break;
     if (!scene.hits[i].tooltip) continue;
     kept[i] = escapedMarkup(scene.hits[i].tooltip().substr(0, kLongestTooltip));
     budget -= std::ssize(kept[i]) + kMarkupBytes;
   }
   return kept;
 }
+
+float tenths(float pixels) { return std::round(pixels * 10) / 10; }
 
 std::string fontAttributes() {
   return fmt::format(R"(font-family="'DejaVu Sans',system-ui,sans-serif" font-size="{}")", kFontPixels);
@@ -61,13 +64,15 @@ public:
     add("</defs>\n");
   }
 
-  void addScene(const Scene& scene) {
-    for (const Shape& shape : scene.shapes) addShape(shape);
+  void addScene(const Scene& scene, std::size_t tooltipBytes) {
+    addShapes(scene.shapes);
     for (const Polygon& polygon : scene.polygons) addPolygon(polygon);
     for (const Polyline& line : scene.lines) addLine(line);
     for (const Label& label : scene.labels) addLabel(label);
+    if (scene.hits.empty()) return;
     add(R"(<g fill="none" pointer-events="all">)");
-    for (const auto& [index, tooltip] : tooltipsToKeep(scene)) addHit(scene.hits[index].box, tooltip);
+    for (const auto& [index, tooltip] : tooltipsToKeep(scene, tooltipBytes))
+      addHit(scene.hits[index].box, tooltip);
     add("</g>\n");
   }
 
@@ -80,16 +85,24 @@ private:
     add(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}")", box.x, box.y, box.width, box.height);
   }
 
-  void addShape(const Shape& shape) {
-    if (shape.box.empty()) return;
-    openRect(shape.box);
-    switch (shape.fill) {
-      case Fill::Solid: add(R"( fill="{}")", colorText(shape.ink)); break;
-      case Fill::Hatched: add(R"svg( fill="url(#h{})")svg", static_cast<int>(shape.ink)); break;
-      case Fill::Outline: add(R"( fill="none" stroke="{}")", colorText(shape.ink)); break;
+  /// Neighbours in the list that look alike become one path.
+  void addShapes(const std::vector<Shape>& shapes) {
+    const auto look = [](const Shape& shape) { return std::tuple(shape.ink, shape.fill, shape.opacity); };
+    for (auto next = shapes.begin(); next != shapes.end();) {
+      const Shape& first = *next;
+      add("<path d=\"");
+      for (; next != shapes.end() && look(*next) == look(first); ++next)
+        if (const Box& box = next->box; !box.empty())
+          add("M{:g} {:g}h{:g}v{:g}H{:g}z", tenths(box.x), tenths(box.y), tenths(box.width),
+              tenths(box.height), tenths(box.x));
+      switch (first.fill) {
+        case Fill::Solid: add(R"(" fill="{}")", colorText(first.ink)); break;
+        case Fill::Hatched: add(R"svg(" fill="url(#h{})")svg", static_cast<int>(first.ink)); break;
+        case Fill::Outline: add(R"(" fill="none" stroke="{}")", colorText(first.ink)); break;
+      }
+      if (first.opacity < 1) add(R"( opacity="{:.2f}")", first.opacity);
+      add("/>\n");
     }
-    if (shape.opacity < 1) add(R"( opacity="{:.2f}")", shape.opacity);
-    add("/>\n");
   }
 
   void addLine(const Polyline& line) {
@@ -165,36 +178,26 @@ std::string inlineSvgDefinitions() {
   return svg.take();
 }
 
-std::string inlineSvg(const Scene& scene, std::string_view description) {
+std::string inlineSvg(const Scene& scene, std::string_view description, std::size_t tooltipBytes) {
   SvgWriter svg(std::nullopt);
-  svg.add("<svg class=\"scene\" viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"{}\" {}>\n", scene.size.width,
-          scene.size.height, escapedMarkup(description), fontAttributes());
-  svg.addScene(scene);
+  svg.add("<svg class=\"scene\" width=\"{0}\" viewBox=\"0 0 {0} {1}\" role=\"img\" aria-label=\"{2}\" {3}>\n",
+          scene.size.width, scene.size.height, escapedMarkup(description), fontAttributes());
+  svg.addScene(scene, tooltipBytes);
   svg.add("</svg>\n");
   return svg.take();
 }
 
-std::string svgDocument(const std::vector<Scene>& scenes, Theme theme) {
-  Size size;
-  for (const Scene& scene : scenes) size.width = std::max(size.width, scene.size.width);
-  std::vector<Point> places;
-  Point next;
-  for (const Scene& scene : scenes) {
-    if (next.x + scene.size.width > size.width) next = {0, size.height};
-    places.push_back(next);
-    next.x += scene.size.width;
-    size.height = std::max(size.height, next.y + scene.size.height);
-  }
+std::string svgDocument(const Sheet& sheet, Theme theme) {
   SvgWriter svg(theme);
   svg.add(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" viewBox=\"0 0 {0} {1}\" {2}>\n"
       "<rect width=\"{0}\" height=\"{1}\" fill=\"{3}\"/>\n",
-      size.width, size.height, fontAttributes(), hexColorOf(Ink::Background, theme));
+      sheet.size.width, sheet.size.height, fontAttributes(), hexColorOf(Ink::Background, theme));
   svg.addPatterns();
-  for (std::size_t i = 0; i < scenes.size(); ++i) {
-    svg.add("<g transform=\"translate({} {})\">\n", places[i].x, places[i].y);
-    svg.addScene(scenes[i]);
+  for (const PlacedScene& part : sheet.parts) {
+    svg.add("<g transform=\"translate({} {}) scale({})\">\n", part.at.x, part.at.y, part.scale);
+    svg.addScene(part.scene, kTooltipBytesInFile);
     svg.add("</g>\n");
   }
   svg.add("</svg>\n");

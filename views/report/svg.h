@@ -1,9 +1,8 @@
 #pragma once
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "views/scene/scene.h"
+#include "views/report/sheets.h"
 
 namespace weft {
 
@@ -16,10 +15,11 @@ std::string inkVariable(Ink ink);
 
 /// The patterns that scenes need, once in a page, in colours from `inkDeclarations`.
 std::string inlineSvgDefinitions();
-/// An <svg> element for an HTML page. Tooltips are in `data-tip` attributes.
-std::string inlineSvg(const Scene& scene, std::string_view description);
+/// An <svg> element for an HTML page. Tooltips are in `data-tip` attributes, those of the largest areas
+/// first, up to about `tooltipBytes`.
+std::string inlineSvg(const Scene& scene, std::string_view description, std::size_t tooltipBytes);
 
-/// A whole SVG file of the scenes, in rows as wide as the widest, in fixed colours that any editor can read.
-std::string svgDocument(const std::vector<Scene>& scenes, Theme theme);
+/// A whole SVG file in fixed colours that any editor can read.
+std::string svgDocument(const Sheet& sheet, Theme theme);
 
 }  // namespace weft

@@ -20,7 +20,7 @@ struct StepHistory {
   std::map<std::int64_t, Detail> details;
 };
 
-StepHistory stepHistoryOf(const RunReader& run);
+StepHistory stepHistoryOf(const RunReader& run, StepRange range = {});
 
 /// Step time and the modality mix over steps. A click selects a step, and a drag on the axis several.
 ChartPtr stepChart(StepHistory history);

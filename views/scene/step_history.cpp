@@ -53,10 +53,10 @@ void addMix(const RunReader& run, const std::string& steps, StepHistory& history
 
 }  // namespace
 
-StepHistory stepHistoryOf(const RunReader& run) {
+StepHistory stepHistoryOf(const RunReader& run, StepRange range) {
   StepHistory history;
   run.snapshot([&] {
-    history.steps = run.steps();
+    history.steps = run.steps(range);
     history.stride = strideFor(history.steps.size(), run.info().ranks);
     std::vector<std::int64_t> detailed;
     for (std::int64_t index = 0; index < std::ssize(history.steps); index += history.stride)

@@ -199,9 +199,7 @@ private slots:
     app.window.openFile(fast_);
     QTRY_VERIFY(app.chartSays("comparison", "as fast"));
     app.find<QAction>("export")->trigger();
-    auto* dialog = app.window.findChild<QFileDialog*>();
-    QVERIFY(dialog != nullptr);
-    QTest::keyClick(dialog->findChild<QLineEdit*>("fileNameEdit"), Qt::Key_Return);
+    app.click("exportButton");
     QTRY_VERIFY(std::filesystem::exists(job_.path("fast.html")));
     VERIFY_CONTAINS(readFile(job_.path("fast.html")), "Before and after");
   }

@@ -1,1 +1,6 @@
-weft_tests(LIBRARIES weft_report weft_synthetic weft_test_support)
+weft_tests(FILES report_browser_test.cpp LIBRARIES weft_report weft_synthetic weft_test_support)
+set(programs weft)
+if(WEFT_GUI)
+  list(APPEND programs weft-gui)
+endif()
+weft_tests(FILES report_test.cpp LIBRARIES weft_report weft_synthetic weft_test_support DEPENDS ${programs})

@@ -1,0 +1,11 @@
+#pragma once
+#include "views/report/report_source.h"
+
+namespace weft {
+
+inline constexpr std::size_t kLargestHtmlReport = 10'000'000;
+
+/// One page that needs nothing else, and is smaller than kLargestHtmlReport bytes.
+std::string htmlReport(const ReportSource& source);
+
+}  // namespace weft

@@ -1,0 +1,126 @@
+#include "views/report/report_request.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "storage/run/schema.h"
+
+namespace weft {
+namespace {
+
+std::string_view trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+/// An end that is left out gets its default. The dash may be the long one that Weft itself prints.
+std::optional<StepRange> rangeOf(std::string_view text) {
+  const auto read = [](std::string_view digits, std::int64_t& number) {
+    digits = trimmed(digits);
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+    return digits.empty() || (error == std::errc() && end == digits.end() && number >= 0);
+  };
+  const std::string_view dash = text.find("–") == std::string_view::npos ? "-" : "–";
+  const std::size_t cut = text.find(dash);
+  const std::string_view first = text.substr(0, cut),
+                         last = cut == std::string_view::npos ? first : text.substr(cut + dash.size());
+  StepRange range;
+  const bool blank = trimmed(first).empty() && trimmed(last).empty();
+  if (blank || !read(first, range.first) || !read(last, range.last) || range.first > range.last) return {};
+  return range;
+}
+
+void checkOptions(const ReportOptions& options, ReportFormat format) {
+  if (format == ReportFormat::Trace &&
+      (options.steps || !options.ranks.empty() || !options.baseline.empty() || options.hideHosts ||
+       options.hideSamples))
+    throw std::invalid_argument(
+        "A trace holds the whole of one run, and can leave nothing out. Give it no steps, ranks or baseline "
+        "and "
+        "hide nothing, or choose another format.");
+  if (options.table.empty()) return;
+  if (format != ReportFormat::Csv) throw std::invalid_argument("Only a .csv report takes a table.");
+  if (const std::vector<std::string> names = csvTableNames(); std::ranges::count(names, options.table) == 0)
+    throw std::invalid_argument(
+        fmt::format("There is no table '{}'. Choose one of {}.", options.table, fmt::join(names, ", ")));
+  if (options.table == "differences" && options.baseline.empty())
+    throw std::invalid_argument("The table of differences needs a baseline to compare with.");
+}
+
+}  // namespace
+
+void checkRequest(const ReportRequest& request) {
+  const std::filesystem::path& output = request.output;
+  checkOptions(request.options, reportFormatOf(output));
+  std::error_code absent;
+  if (output.has_parent_path() && !is_directory(output.parent_path(), absent))
+    throw std::invalid_argument(fmt::format("Cannot write {}: there is no folder {}. Create it first.",
+                                            output.string(), output.parent_path().string()));
+  if (equivalent(output, request.run, absent) || equivalent(output, request.options.baseline, absent))
+    throw std::invalid_argument(
+        fmt::format("{} is the run itself. Give the report another name.", output.string()));
+}
+
+std::optional<StepRange> parseSteps(std::string_view text) {
+  if (trimmed(text).empty()) return {};
+  if (const std::optional<StepRange> range = rangeOf(text)) return range;
+  throw std::invalid_argument(
+      fmt::format("'{}' is not a range of steps. Write 12, 10-20 or 10-, the earlier step first.", text));
+}
+
+std::vector<int> parseRanks(std::string_view text) {
+  if (trimmed(text).empty()) return {};
+  std::vector<StepRange> pieces;
+  for (std::size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+    end = std::min(text.find(',', start), text.size());
+    const std::optional<StepRange> piece = rangeOf(text.substr(start, end - start));
+    if (!piece || piece->last >= kMaxRanks)
+      throw std::invalid_argument(fmt::format("'{}' is not a list of ranks. Write 3, 0-7 or 0-7,64.", text));
+    pieces.push_back(*piece);
+  }
+  std::ranges::sort(pieces, {}, &StepRange::first);
+  std::vector<int> ranks;
+  for (const StepRange& piece : pieces)
+    for (int rank = std::max<int>(piece.first, ranks.empty() ? 0 : ranks.back() + 1); rank <= piece.last;
+         ++rank)
+      ranks.push_back(rank);
+  return ranks;
+}
+
+std::string stepsArgument(std::optional<StepRange> steps) {
+  if (!steps) return "";
+  if (steps->first == steps->last) return std::to_string(steps->first);
+  return fmt::format("{}-{}", steps->first,
+                     steps->last == StepRange{}.last ? "" : std::to_string(steps->last));
+}
+
+std::string ranksArgument(const std::vector<int>& ranks) {
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    text += (first > 0 ? "," : "") + stepsArgument(StepRange{ranks[first], ranks[last]});
+  }
+  return text;
+}
+
+std::vector<std::string> wordsOf(const ReportRequest& request) {
+  const ReportOptions& options = request.options;
+  const auto flag = [](bool set) { return set ? "1" : "0"; };
+  return {
+      request.run,      request.output,          stepsArgument(options.steps), ranksArgument(options.ranks),
+      options.baseline, flag(options.hideHosts), flag(options.hideSamples),    flag(options.dark)};
+}
+
+ReportRequest requestOfWords(std::span<const std::string> words) {
+  if (words.size() != wordsOf({}).size())
+    throw std::invalid_argument("Use `weft report` of the same version as this program to write a report.");
+  return {words[0],
+          words[1],
+          {parseSteps(words[2]), parseRanks(words[3]), words[4], words[5] != "0", words[6] != "0",
+           words[7] != "0"}};
+}
+
+}  // namespace weft
