@@ -1,9 +1,9 @@
 #include "views/qt/overview_view.h"
 
 #include <QBoxLayout>
-#include <QSplitter>
 
 #include "views/qt/findings_view.h"
+#include "views/qt/splitter.h"
 #include "views/qt/widgets.h"
 #include "views/scene/breakdown_chart.h"
 #include "views/scene/figures.h"
@@ -33,13 +33,7 @@ OverviewView::OverviewView(RunContext& context)
   lower->addWidget(kernels_, 3);
   stack->addLayout(lower, 1);
   stack->addStretch();
-  auto* sides = new QSplitter;
-  sides->setHandleWidth(1);
-  sides->setChildrenCollapsible(false);
-  sides->addWidget(findings_);
-  sides->addWidget(charts);
-  sides->setSizes({3100, 6900});
-  column().addWidget(sides, 1);
+  column().addWidget(splitterOf(Qt::Horizontal, {{findings_, 4}, {charts, 9}}), 1);
   kernels_->hide();
 
   connect(breakdown_, &ChartWidget::resized, this, &OverviewView::fitBreakdown, Qt::QueuedConnection);

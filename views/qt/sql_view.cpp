@@ -8,11 +8,11 @@
 #include <QPlainTextEdit>
 #include <QPushButton>
 #include <QShortcut>
-#include <QSplitter>
 #include <QTreeWidget>
 #include <array>
 
 #include "profiler/analysis/units.h"
+#include "views/qt/splitter.h"
 #include "views/qt/table_widget.h"
 #include "views/qt/widgets.h"
 
@@ -117,16 +117,8 @@ void SqlView::layOut() {
   stack->setSpacing(0);
   stack->addWidget(status_);
   stack->addWidget(results_, 1);
-  const auto split = [](Qt::Orientation way, QWidget* first, QWidget* second, const QList<int>& sizes) {
-    auto* splitter = new QSplitter(way);
-    splitter->setHandleWidth(1);
-    splitter->addWidget(first);
-    splitter->addWidget(second);
-    splitter->setSizes(sizes);
-    return splitter;
-  };
-  column().addWidget(
-      split(Qt::Horizontal, split(Qt::Vertical, editor_, answer, {2200, 7800}), schema_, {8400, 1600}), 1);
+  QSplitter* console = splitterOf(Qt::Vertical, {{editor_, 2}, {answer, 7}});
+  column().addWidget(splitterOf(Qt::Horizontal, {{console, 5}, {schema_, 1}}), 1);
   setFocusProxy(editor_);
 }
 

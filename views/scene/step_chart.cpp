@@ -6,17 +6,14 @@
 #include <cmath>
 #include <span>
 
-#include "views/scene/axes.h"
+#include "views/scene/chart_parts.h"
 #include "views/scene/figures.h"
 #include "views/scene/marks.h"
-#include "views/scene/text.h"
 
 namespace weft {
 namespace {
 
 constexpr float kGutter = 62, kCaption = 28;
-
-Ink partInk(std::size_t part) { return part == 0 ? Ink::Blue : seriesInk(part - 1); }
 
 /// The slowest of the steps that share a column of pixels, so that one spike in a million stays visible.
 struct Column {
@@ -62,12 +59,8 @@ public:
     scene.labels.push_back({{kMargin, plot.bottom() + 11}, "step", Ink::Muted});
     drawTimes(scene, times, columns);
     if (showsMix()) drawMix(scene, mix, xOf);
-    if (const std::optional<StepRange>& chosen = viewport.selection.steps) {
-      const float left = xOf(static_cast<double>(chosen->first) - 0.5);
-      const float right = std::max(xOf(static_cast<double>(chosen->last) + 0.5), left + 1);
-      addSelectionBand(scene, left, right, times);
-      if (showsMix()) addSelectionBand(scene, left, right, mix);
-    }
+    addStepBand(scene, viewport.selection, times, viewport.window);
+    if (showsMix()) addStepBand(scene, viewport.selection, mix, viewport.window);
 
     for (const Column& column : columns)
       scene.hits.push_back(
@@ -75,13 +68,11 @@ public:
            [this, step = column.step] { return tooltipOf(*step); },
            [step = column.step->step] { return Pick{{.steps = StepRange{step, step}}, "timeline"}; }});
     scene.ruler = {plot.x, plot.bottom(), plot.width, kAxisHeight};
-    scene.brush = [this, xOf](const Box& box) {
-      const auto stepAt = [&](float x) {
-        const double step = xOf.values.low + xOf.values.length() * (x - xOf.from) / (xOf.to - xOf.from);
-        return std::clamp<std::int64_t>(std::llround(step), history_.steps.front().step,
-                                        history_.steps.back().step);
-      };
-      return Selection{.steps = StepRange{stepAt(box.x), stepAt(box.right())}};
+    scene.brush = [this, area = plot, window = viewport.window](const Box& box) {
+      const StepRange steps = stepsUnder(box, area, window);
+      const std::int64_t first = history_.steps.front().step, last = history_.steps.back().step;
+      return Selection{
+          .steps = StepRange{std::clamp(steps.first, first, last), std::clamp(steps.last, first, last)}};
     };
     return scene;
   }
@@ -112,18 +103,15 @@ private:
     return columns;
   }
 
-  /// The entries end at the right of the caption line at `top`, if they fit beside `heading`.
-  static void addHeading(Scene& scene, float top, const std::string& heading, const std::string& remark,
-                         const std::vector<LegendEntry>& entries) {
-    float width = 2 * kMargin;
-    for (const LegendEntry& entry : entries) width += std::ceil(textWidth(elided(entry.name, 170))) + 27;
-    const float room = scene.size.width - width + 2 * kMargin;
-    const bool fits = room > textWidth(heading, Weight::Bold) + 3 * kMargin;
-    Scene caption{.size = {fits ? room : scene.size.width, kCaption}}, legend{.size = {width, kCaption}};
-    addCaption(caption, 0, heading, remark);
-    place(scene, std::move(caption), {0, top});
-    addLegend(legend, 6, entries);
-    if (fits) place(scene, std::move(legend), {room - kMargin, top});
+  /// On one line, so without its legend where that does not fit.
+  static void addHeadingAt(Scene& scene, float top, const std::string& heading, const std::string& remark,
+                           const std::vector<LegendEntry>& legend) {
+    for (const auto& [words, entries] : {std::pair{remark, legend}, {"", legend}, {remark, {}}}) {
+      Scene line{.size = scene.size};
+      if (addHeading(line, heading, words, entries) > kCaption) continue;
+      place(scene, std::move(line), {0, top});
+      return;
+    }
   }
 
   void drawTimes(Scene& scene, const Box& plot, const std::vector<Column>& columns) const {
@@ -150,14 +138,14 @@ private:
     }
     std::vector<LegendEntry> legend;
     if (splits) legend = {{"work", Ink::Sky}, {"idle", Ink::Grey, Fill::Hatched}};
-    addHeading(scene, 0, "Step time", "over the run", legend);
+    addHeadingAt(scene, 0, "Step time", "over the run", legend);
   }
 
   void drawMix(Scene& scene, const Box& plot, const Scale& xOf) const {
-    addHeading(scene, plot.y - kCaption, "Modality mix",
-               history_.stride == 1 ? "share of the FLOP"
-                                    : fmt::format("share of the FLOP, in one step of {}", history_.stride),
-               parts_);
+    addHeadingAt(scene, plot.y - kCaption, "Modality mix",
+                 history_.stride == 1 ? "share of the FLOP"
+                                      : fmt::format("share of the FLOP, in one step of {}", history_.stride),
+                 parts_);
     addLeftAxis(scene, plot, {0, 1},
                 {plot.height < 50 ? std::vector{0.0, 1.0} : std::vector{0.0, 0.5, 1.0}, 0.5},
                 [](double share) { return fmt::format("{:.0f}%", 100 * share); });
