@@ -43,6 +43,17 @@ void addTransfers(RunWriter& writer, const CollectiveRow& row, const Exchange& e
     add(group->ranks[next], row.busBytes);
 }
 
+void warnOfUnfinished(RunWriter& writer, const Trace& trace) {
+  for (const RankTrace& rank : trace.ranks) {
+    const auto stuck = std::ranges::find(rank.exchanges, true, &Exchange::unfinished);
+    if (stuck == rank.exchanges.end()) continue;
+    writer.addWarning(fmt::format(
+        "Rank {} never finished {}{}. The column spans.unfinished marks all such operations.", rank.rank,
+        stuck->operation, stuck->sequence >= 0 ? fmt::format(" {}", stuck->sequence) : ""));
+    return;
+  }
+}
+
 }  // namespace
 
 void writeCollectives(RunWriter& writer, const Trace& trace, const std::vector<Match>& matches,
@@ -81,6 +92,7 @@ void writeCollectives(RunWriter& writer, const Trace& trace, const std::vector<M
       addTransfers(writer, row, exchange, group);
     }
   }
+  warnOfUnfinished(writer, trace);
 }
 
 void writeMatchQuality(RunWriter& writer, const Trace& trace, const std::vector<Match>& matches) {

@@ -15,10 +15,14 @@ std::vector<Exchange> joinWithKernels(std::vector<Exchange> operations, std::vec
   // Both are taken in order, since short kernels can lie closer together than the error of those starts.
   std::vector<Exchange> joined;
   auto kernel = kernels.begin();
+  std::int64_t takenUntilNs = std::numeric_limits<std::int64_t>::min();
   for (Exchange& operation : operations) {
     for (; kernel != kernels.end() && kernel->endNs + kToleranceNs < operation.startNs; ++kernel)
       joined.push_back(*kernel);
-    if (kernel != kernels.end() && kernel->startNs - kToleranceNs <= operation.startNs) {
+    // A kernel may carry several, so one that starts within the last kernel takes no later one.
+    const std::int64_t earlyNs = operation.startNs < takenUntilNs ? 0 : kToleranceNs;
+    if (kernel != kernels.end() && kernel->startNs - earlyNs <= operation.startNs) {
+      takenUntilNs = kernel->endNs;
       operation.startNs = kernel->startNs;
       operation.endNs = kernel->endNs;
       operation.correlation = kernel->correlation;

@@ -481,7 +481,24 @@ private slots:
              "0 0");
     const Summary summary = summarize(run);
     QVERIFY(!summary.idleFraction && !summary.perRank.at(0).idleNs && summary.collectives.at(0).count == 2);
-    QVERIFY(toText(summary).find("all_reduce") != std::string::npos);
+    QVERIFY(toText(summary).find("A mean collective") != std::string::npos);
+    QVERIFY(warningsOf(summary).contains("Rank 0 never finished all_reduce 2. "));
+  }
+
+  void givesEachOperationOfAGraphItsOwnKernel() {
+    TraceMaker trace(RunOrigin::Measured);
+    const TrackId stream = trace.writer.addTrack(0, TrackKind::Device, "stream", "host0");
+    trace.device(0, "ncclDevKernel_Generic", 0, 10, {.track = stream});
+    trace.device(0, "ncclDevKernel_Generic", 10, 20, {.track = stream});
+    const TrackId operations = trace.writer.addTrack(0, TrackKind::Device, "NCCL", "host0");
+    for (const auto& [name, startUs] : {std::pair("send", 9700), {"recv", 9800}, {"all_reduce", 10100}})
+      trace.writer.addSpan({.track = operations,
+                            .category = trace.writer.intern("communication"),
+                            .startNs = startUs * 1000,
+                            .durNs = 50'000,
+                            .traffic = trace.writer.intern(name)});
+    QCOMPARE(rowsOf(trace.analyzed(), "SELECT operation, start_ns / 1e6, transfer_ns / 1e6 FROM collectives"),
+             "send 0 10; recv 9.8 0.05; all_reduce 10 10");
   }
 
   void usesOperatorsWhereThereIsNoDevice() {
