@@ -4,6 +4,7 @@
 #include <QApplication>
 #include <QCommandLineParser>
 #include <QDir>
+#include <QLoggingCategory>
 #include <QSettings>
 #include <QTimer>
 #include <atomic>
@@ -112,6 +113,8 @@ int paintReport(int argc, char** argv) {
   const ReportRequest request = requestOfWords(std::vector<std::string>(argv + 2, argv + argc));
   qputenv("QT_QPA_PLATFORM", "offscreen");
   qunsetenv("QT_QPA_PLATFORMTHEME");
+  // Qt warns that there is no desktop session, which this does not need.
+  QLoggingCategory::setFilterRules("default.warning=false");
   int ownArguments = 1;
   const QGuiApplication application(ownArguments, argv);
   writeReport(request.run, request.output, request.options, paintReportFile);

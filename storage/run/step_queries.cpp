@@ -74,10 +74,11 @@ std::vector<CounterRow> RunReader::stepCounters(std::string_view name, std::int6
     return CounterRow{{}, row.smallInteger(), step, row.integer(), row.real()};
   };
   // Counters are ordered by rank and time. A rank reports a step's between the steps on either side of it.
+  // Without the plus, SQLite scans the whole range of ranks for each rank.
   return state_->collect(
       make,
       "SELECT r.rank, c.time_ns, c.value FROM rank_step r CROSS JOIN counter c "
-      "WHERE r.step = ?2 AND r.rank BETWEEN ?3 AND ?4 AND c.rank = r.rank AND c.step = ?2 "
+      "WHERE r.step = ?2 AND r.rank BETWEEN ?3 AND ?4 AND c.rank = +r.rank AND c.step = ?2 "
       "AND c.name = (SELECT id FROM string WHERE text = ?1) AND c.time_ns BETWEEN "
       "coalesce((SELECT start_ns FROM step WHERE step < ?2 ORDER BY step DESC LIMIT 1), -1 << 62) AND "
       "coalesce((SELECT end_ns FROM step WHERE step > ?2 ORDER BY step LIMIT 1), 1 << 62)",

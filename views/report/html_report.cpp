@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "views/report/page_resources.h"
-#include "views/report/report_content.h"
 #include "views/report/svg.h"
 #include "views/report/timeline_data.h"
 
@@ -144,8 +143,7 @@ std::string job(const ReportContent& content, const RunInfo& info) {
 
 }  // namespace
 
-std::string htmlReport(const ReportSource& source) {
-  const ReportContent content = reportContentOf(source);
+std::string htmlReport(const ReportSource& source, const ReportContent& content) {
   const std::string head = fmt::format(
       "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
       "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n"

@@ -17,29 +17,35 @@
 namespace weft {
 namespace {
 
-void writeAs(ReportFormat format, const ReportSource& source, const SheetPainter& painter,
-             const std::filesystem::path& draft, const std::filesystem::path& output) {
-  const Theme theme = source.options.dark ? Theme::Dark : Theme::Light;
-  if (needsPainter(format)) {
-    const ReportContent content = reportContentOf(source);
-    painter(format == ReportFormat::Pdf ? pagesOf(content) : std::vector{posterOf(content)}, content.title,
-            theme, draft);
-    return;
-  }
-  std::ofstream file(draft, std::ios::binary);
-  switch (format) {
-    case ReportFormat::Csv: writeCsv(source, file); break;
-    case ReportFormat::Json: writeJson(source, file); break;
-    case ReportFormat::Html: file << htmlReport(source); break;
-    default: {
-      const ReportContent content = reportContentOf(source);
-      file << svgDocument(posterOf(content), theme);
-    }
-  }
+void writeText(const std::filesystem::path& output, const std::function<void(std::ostream&)>& write) {
+  PendingFile draft(output, PendingFile::IfExists::Replace);
+  std::ofstream file(draft.path(), std::ios::binary);
+  write(file);
   file.close();
   if (!file)
     throw std::runtime_error(fmt::format("Cannot write {}: {}. Choose another place.", output.string(),
                                          std::generic_category().message(errno)));
+  draft.publish();
+}
+
+/// Pictures are made before their file is begun, so that Ctrl-C during the long part leaves nothing behind.
+void writeAs(ReportFormat format, const ReportSource& source, const SheetPainter& painter,
+             const std::filesystem::path& output) {
+  if (format == ReportFormat::Csv)
+    return writeText(output, [&](std::ostream& out) { writeCsv(source, out); });
+  if (format == ReportFormat::Json)
+    return writeText(output, [&](std::ostream& out) { writeJson(source, out); });
+  const ReportContent content = reportContentOf(source);
+  const Theme theme = source.options.dark ? Theme::Dark : Theme::Light;
+  if (needsPainter(format)) {
+    PendingFile draft(output, PendingFile::IfExists::Replace);
+    painter(format == ReportFormat::Pdf ? pagesOf(content) : std::vector{posterOf(content)}, content.title,
+            theme, draft.path());
+    return draft.publish();
+  }
+  const std::string text =
+      format == ReportFormat::Html ? htmlReport(source, content) : svgDocument(posterOf(content), theme);
+  writeText(output, [&](std::ostream& out) { out << text; });
 }
 
 }  // namespace
@@ -63,10 +69,8 @@ void writeReport(const std::filesystem::path& runFile, const std::filesystem::pa
   if (format == ReportFormat::Trace) return exportChromeTrace(runFile, output);
   if (needsPainter(format) && !painter)
     throw std::invalid_argument("PDF and PNG need a painter. Pass paintReportFile, of Weft::qt.");
-  PendingFile file(output, PendingFile::IfExists::Replace);
   readForReport(runFile, options,
-                [&](const ReportSource& source) { writeAs(format, source, painter, file.path(), output); });
-  file.publish();
+                [&](const ReportSource& source) { writeAs(format, source, painter, output); });
 }
 
 }  // namespace weft

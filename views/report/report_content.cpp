@@ -98,7 +98,7 @@ private:
     begin("balance", "Balance",
           "How evenly the ranks are loaded. Ratios are over the mean, so 1.00× is even.");
     add(balanceChart(run_, chosen_));
-    if (source_.ranks.size() > 1)
+    if (source_.ranks.size() > 1 && source_.steps->last > source_.steps->first)
       addPair(burdenChart(run_, chosen_, foreign ? Burden::ComputeTime : Burden::Cost),
               lengthsChart(run_, chosen_));
     else
@@ -111,7 +111,7 @@ private:
     begin("memory", "Memory", "");
     addPair(memoryChart(run_, chosen_), memoryHistoryChart(run_, chosen_));
 
-    if (source_.summary.steps < 2) return;
+    if (source_.summary.steps < 3) return;
     begin("curves", "Over the steps", "");
     const StepRange all = source_.options.steps.value_or(StepRange{});
     add(stepChart(stepHistoryOf(run_, all)));
@@ -162,6 +162,8 @@ std::string subtitleOf(const ReportSource& source) {
 
 std::vector<Figure> figuresOf(const ReportSource& source) {
   std::vector<Figure> figures = keyFigures(source.summary);
+  for (Figure& figure : figures)
+    if (figure.name == "Step") figure = {"Steps", std::to_string(source.summary.steps), "Finished steps"};
   std::erase_if(figures,
                 [](const Figure& figure) { return figure.value == kNoFigure && figure.name != "Idle"; });
   if (source.options.steps)

@@ -1,8 +1,10 @@
 #include "views/report/report_request.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 
 #include "storage/run/schema.h"
@@ -59,6 +61,9 @@ void checkRequest(const ReportRequest& request) {
   if (output.has_parent_path() && !is_directory(output.parent_path(), absent))
     throw std::invalid_argument(fmt::format("Cannot write {}: there is no folder {}. Create it first.",
                                             output.string(), output.parent_path().string()));
+  if (::access(output.has_parent_path() ? output.parent_path().c_str() : ".", W_OK) != 0)
+    throw std::invalid_argument(fmt::format("Cannot write {}: {}. Choose another folder.", output.string(),
+                                            std::generic_category().message(errno)));
   if (equivalent(output, request.run, absent) || equivalent(output, request.options.baseline, absent))
     throw std::invalid_argument(
         fmt::format("{} is the run itself. Give the report another name.", output.string()));

@@ -305,7 +305,8 @@ private slots:
 
   void pngIsTheSvgAtTwiceTheSize() {
     if (!paints()) QSKIP("This build has no weft-gui");
-    QCOMPARE(runWeft({"report", path("slow.weft"), "-o", path("r.png")}).status, 0);
+    QCOMPARE(runWeft({"report", path("slow.weft"), "-o", path("r.png")}).err.toStdString(),
+             "Wrote " + path("r.png") + "\n");
     const std::string png = readFile(path("r.png"));
     QVERIFY(png.starts_with("\x89PNG") && png.size() > 100'000);
     VERIFY_CONTAINS(report("slow.weft", "r.svg"), QString("viewBox=\"0 0 %1 %2\"")
