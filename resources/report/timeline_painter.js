@@ -150,7 +150,7 @@ class TimelinePainter {
       this.pen.globalCompositeOperation = 'source-over';
       const number = row.microbatch[i] >= 0 ? String(row.microbatch[i]) : '';
       if (single && !dimmed && !(summary && style.behind) && width >= 8 && height >= 12) {
-        const text = number && (style.numbered || width < 60) ? number : `${style.name} ${number}`.trim();
+        const text = number && (style.numbered || width < 60) ? number : `${style.encoder || style.name} ${number}`.trim();
         this.write(text, style.label, x + width / 2, y + height / 2, 'center', width - (text === number ? 0 : 6));
       }
     }

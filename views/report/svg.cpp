@@ -180,8 +180,10 @@ std::string inlineSvgDefinitions() {
 
 std::string inlineSvg(const Scene& scene, std::string_view description, std::size_t tooltipBytes) {
   SvgWriter svg(std::nullopt);
-  svg.add("<svg class=\"scene\" width=\"{0}\" viewBox=\"0 0 {0} {1}\" role=\"img\" aria-label=\"{2}\" {3}>\n",
-          scene.size.width, scene.size.height, escapedMarkup(description), fontAttributes());
+  svg.add(
+      "<svg class=\"scene\" width=\"{0}\" viewBox=\"0 0 {0} {1}\" preserveAspectRatio=\"xMinYMin\" "
+      "role=\"img\" aria-label=\"{2}\" {3}>\n",
+      scene.size.width, scene.size.height, escapedMarkup(description), fontAttributes());
   svg.addScene(scene, tooltipBytes);
   svg.add("</svg>\n");
   return svg.take();

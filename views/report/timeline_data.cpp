@@ -111,10 +111,11 @@ private:
       numbered = work <= Work::WeightGradient;
       behind = work == Work::Communication || work == Work::Copy;
     }
-    styles_.push_back(fmt::format(
-        R"({{"name":{},"category":{},"ink":"{}","label":"{}","aside":{},"numbered":{},"behind":{}}})",
-        jsonText(name), jsonText(category), inkVariable(ink),
-        inkVariable(ink == Ink::Grid ? Ink::Text : labelInkOn(ink)), aside, numbered, behind));
+    styles_.push_back(
+        fmt::format(R"({{"name":{},"encoder":{},"category":{},)"
+                    R"("ink":"{}","label":"{}","aside":{},"numbered":{},"behind":{}}})",
+                    jsonText(name), jsonText(encoderOf(name)), jsonText(category), inkVariable(ink),
+                    inkVariable(ink == Ink::Grid ? Ink::Text : labelInkOn(ink)), aside, numbered, behind));
     return known->second;
   }
 
