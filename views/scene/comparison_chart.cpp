@@ -25,7 +25,8 @@ Entry entryOf(std::string role, const ComparedRun& run) {
       run.breakdown.steps == 0
           ? "no finished step yet"
           : fmt::format("{} a step  ·  {}{} idle  ·  {}", durationText(static_cast<double>(run.stepNs)),
-                        tokens, percentText(run.idleFraction), stepsText(run.range));
+                        tokens, run.idleIsKnown ? percentText(run.idleFraction) : "unknown",
+                        stepsText(run.range));
   return entry;
 }
 

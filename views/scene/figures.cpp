@@ -66,8 +66,9 @@ std::string lostTimeText(const Finding& finding) {
 }
 
 std::string noFindingsText(const Summary& summary) {
-  return summary.steps == 0 ? "Findings need at least one finished step."
-                            : "No single cause takes much of the step.";
+  if (summary.steps == 0) return "Findings need at least one finished step.";
+  return summary.idleFraction ? "No single cause takes much of the step."
+                              : "Findings need a step whose compute was recorded in full.";
 }
 
 std::string sourceOf(const LogRow& line) {
