@@ -130,7 +130,6 @@ void browse(const Path& file, const SyntheticJob& job) {
                percentile(window.frameMs, 1), window.mostShapes, percentile(window.settleMs, 0.5),
                percentile(window.settleMs, 1));
     fmt::print(" {:>8}\n", !looksForOutlier ? "" : showsOutlier(window, job) ? "marked" : "MISSING");
-    std::fflush(stdout);
   };
   tour("as opened", true);
   window.browser.toggle(RowKey::ofGroup(0));
@@ -160,7 +159,6 @@ void browse(const Path& file, const SyntheticJob& job) {
       "{:.4f}\n",
       peerMs.size(), percentile(peerMs, 0.5), percentile(peerMs, 1),
       percentile(window.frameMs, 0.5) / percentile(peerMs, 0.5));
-  std::fflush(stdout);
 }
 
 }  // namespace
@@ -172,6 +170,7 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "Usage: timeline_bench [SPANS [RANKS [FILE]]]\n");
     return 2;
   }
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   SyntheticJob job = syntheticJobOf(spans, static_cast<int>(ranks), kKernelsPerAction);
   job.outlierStep = job.steps * 5 / 8;
   job.live = false;
@@ -193,6 +192,5 @@ int main(int argc, char** argv) {
   }
   fmt::print("{} spans, {} ranks, {} steps, {:.1f} GB; {:.0f} x {:.0f} pixels\n", info.spans, info.ranks,
              job.steps, static_cast<double>(file_size(file)) / 1e9, kSize.width, kSize.height);
-  std::fflush(stdout);
   fmt::print("Peak memory: {:.0f} MB\n", peakMbOf([&] { browse(file, job); }));
 }
