@@ -64,6 +64,9 @@ public:
     pairArrivals(parts);
     for (const Lane& lane : lanes) addFlows(lane, startNs, endNs, true);
     if (links_.size() >= kMostLinks) return std::nullopt;
+    std::erase_if(links_, [&](const SpanLink& one) {
+      return one.to.startNs >= endNs || one.to.startNs + one.to.durNs < startNs || !shown(one.to.rank);
+    });
     return std::move(links_);
   }
 

@@ -13,6 +13,23 @@
 namespace weft {
 namespace {
 
+class LineItem final : public QTreeWidgetItem {
+public:
+  LineItem(QTreeWidget* tree, const QStringList& cells, const TimelineDetails::Line& shown)
+      : QTreeWidgetItem(tree, cells), target(shown.target), figures_(shown.figures) {}
+
+  bool operator<(const QTreeWidgetItem& other) const override {
+    const int figure = treeWidget()->sortColumn() - 1;
+    if (figure < 0 || figure >= std::ssize(figures_)) return QTreeWidgetItem::operator<(other);
+    return figures_[figure] < static_cast<const LineItem&>(other).figures_.at(figure);
+  }
+
+  const std::optional<SpanPlace> target;
+
+private:
+  std::vector<double> figures_;
+};
+
 void copySelectedLines(const QTreeWidget& tree) {
   QStringList lines;
   for (int row = 0; row < tree.topLevelItemCount(); ++row) {
@@ -55,13 +72,12 @@ TimelineDetailsPane::TimelineDetailsPane()
     tree->setSelectionMode(QAbstractItemView::ExtendedSelection);
     tree->setContextMenuPolicy(Qt::ActionsContextMenu);
     tree->setMinimumSize(120, 40);
+    tree->setStyleSheet("QTreeView { padding-left: 4px } QTreeView::item { padding: 1px 4px }");
     QAction* copy =
         tree->addAction(tr("Copy"), QKeySequence::Copy, tree, [tree] { copySelectedLines(*tree); });
     copy->setShortcutContext(Qt::WidgetShortcut);
-    connect(tree, &QTreeWidget::itemActivated, this, [this, tree, index](QTreeWidgetItem* item) {
-      const auto row = static_cast<std::size_t>(tree->indexOfTopLevelItem(item));
-      if (const std::optional<SpanPlace> target = details_->tables.at(index).lines.at(row).target)
-        onChosen(*target);
+    connect(tree, &QTreeWidget::itemActivated, this, [this](QTreeWidgetItem* item) {
+      if (const std::optional<SpanPlace> target = static_cast<LineItem*>(item)->target) onChosen(*target);
     });
     row_->addWidget(tree, 1);
   }
@@ -78,6 +94,7 @@ void TimelineDetailsPane::setDetails(std::shared_ptr<const TimelineDetails> deta
   heading_->setToolTip("<p>" + richText(details_->heading) + "</p>");
   for (std::size_t index = 0; index < trees_.size(); ++index) {
     const bool filled = index < details_->tables.size() && !details_->tables[index].lines.empty();
+    trees_[index]->setSortingEnabled(false);
     trees_[index]->clear();
     trees_[index]->setVisible(filled || index == 0);
     trees_[index]->setHeaderHidden(!filled);
@@ -104,14 +121,16 @@ void TimelineDetailsPane::fill(QTreeWidget& tree, const TimelineDetails::Table& 
   };
   align(*tree.headerItem());
   for (const TimelineDetails::Line& line : table.lines) {
-    auto* item = new QTreeWidgetItem(&tree, texts(line.cells));
+    auto* item = new LineItem(&tree, texts(line.cells), line);
     const int wordy = figures ? 0 : 1;
     align(*item);
     const QString advice = figures ? tr("Double-click to go to the longest") : tr("Double-click to go there");
     item->setToolTip(wordy, "<p>" + richText(line.cells.at(static_cast<std::size_t>(wordy))) + "</p>" +
-                               (line.target ? advice : ""));
+                                (line.target ? advice : ""));
     if (line.target && !figures) item->setForeground(wordy, palette().link());
   }
+  if (figures) tree.header()->setSortIndicator(1, Qt::DescendingOrder);
+  tree.setSortingEnabled(figures);
   for (int column = 0; column + 1 < columns; ++column) tree.resizeColumnToContents(column);
   const bool narrow = row_->direction() == QBoxLayout::TopToBottom;
   tree.setColumnWidth(0, std::min(tree.columnWidth(0) + 12, narrow ? kWidestName / 3 : kWidestName));

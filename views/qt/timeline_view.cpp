@@ -109,8 +109,10 @@ void TimelineView::addControls() {
       chart_->showRange(chart_->view().window());
   });
   notes_ = named(new QMenu(this), "timelineNotesMenu");
-  addButton("timelineNotes", tr("Notes"), tr("Add a note to the selection (N), or go to one"))
-      ->setMenu(notes_);
+  QPushButton* notes =
+      addButton("timelineNotes", tr("Notes ▾"), tr("Add a note to the selection (N), or go to one"));
+  notes->setMenu(notes_);
+  notes->setStyleSheet("QPushButton::menu-indicator { image: none; width: 0 }");
   connect(notes_, &QMenu::aboutToShow, this, &TimelineView::fillNotesMenu);
 
   search_ = named(new QLineEdit, "timelineSearch");

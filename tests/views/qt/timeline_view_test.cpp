@@ -1,6 +1,7 @@
 #include "views/qt/timeline_view.h"
 
 #include <QComboBox>
+#include <QHeaderView>
 #include <QInputDialog>
 #include <QJsonObject>
 #include <QLineEdit>
@@ -215,6 +216,13 @@ private slots:
     app.drag({300, 8}, {1200, 8});
     QVERIFY(app.context.selection().ranks.empty());
     check("backward", "spans WHERE name = 'backward'");
+    const QHeaderView* header = app.find<QTreeWidget>("timelineFacts")->header();
+    QTest::mouseClick(header->viewport(), Qt::LeftButton, {}, {header->sectionViewportPosition(3) + 20, 8});
+    const auto countAt = [&](int row) {
+      return app.find<QTreeWidget>("timelineFacts")->topLevelItem(row)->text(3).remove(',').toInt();
+    };
+    for (int row = 1; row < 12; ++row) QVERIFY(countAt(row - 1) <= countAt(row));
+    app.find<QTreeWidget>("timelineFacts")->scrollToItem(app.line("backward"));
     const std::string longest = app.cell("backward", 5);
     app.activate("backward");
     VERIFY_CONTAINS(app.cell("Duration"), longest);
@@ -300,7 +308,7 @@ private slots:
     QCOMPARE(runWeft({"import", traces, "-o", file}).status, 0);
     Hosted app(file);
     app.key(Qt::Key_Home);
-    QTest::keyClicks(app.find<QLineEdit>("timelineSearch"), "gemm");
+    QTest::keyClicks(app.find<QLineEdit>("timelineSearch"), "ampere_sgemm");
     app.key(Qt::Key_F3);
     const std::string which = " FROM spans WHERE category = 'kernel' AND start_ns = " + app.cell("start_ns");
     QCOMPARE(app.cell("registers per thread"),

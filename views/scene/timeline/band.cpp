@@ -192,16 +192,24 @@ private:
     std::erase_if(spans, [&](std::uint32_t index) {
       return static_cast<double>(layer.slices[index].longest.durNs) <= fromNs;
     });
-    // What is long again and again, such as a step's one large kernel, is not an outlier.
-    constexpr std::ptrdiff_t kMostAlike = 3;
+    // What is long again and again, such as each step's one large kernel, is not an outlier. Over a few steps
+    // that cannot be told, and it takes short spans of the same name.
+    constexpr std::ptrdiff_t kMostAlike = 3, kFewestSteps = 8;
+    const RunOutline& outline = tree_.outline();
+    const Range read{outline.onAxis(band_.query.startNs), outline.onAxis(band_.query.endNs)};
+    const bool manySteps = std::ssize(outline.stepsTouching(read)) >= kFewestSteps;
     for (const std::uint32_t index : spans) {
       const SpanMark& span = layer.slices[index].longest;
       const auto isAlike = [&](std::uint32_t other) {
         const SpanMark& theirs = layer.slices[other].longest;
         return theirs.name == span.name && theirs.durNs > span.durNs / 2;
       };
+      const auto isShort = [&](const TimelineSlice& other) {
+        return other.longest.name == span.name && other.longest.durNs < span.durNs / 3;
+      };
       if (static_cast<double>(span.durNs) < kWidestPixels * band_.query.pixelNs() &&
-          std::ranges::count_if(spans, isAlike) <= kMostAlike)
+          std::ranges::count_if(spans, isAlike) <= kMostAlike &&
+          (manySteps || std::ranges::count_if(layer.slices, isShort) > kMostAlike))
         layer.outliers.push_back(index);
     }
   }

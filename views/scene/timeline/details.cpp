@@ -123,7 +123,11 @@ TimelineDetails rangeDetails(const RankTree& tree, TimeRange time, const std::ve
           percentText(static_cast<double>(total.insideNs) / wholeNs), groupedDigits(total.count),
           durationText(static_cast<double>(total.wholeNs) / static_cast<double>(total.count)),
           lengthText(total.longestNs), shortName(total.category)},
-         total.longest});
+         total.longest,
+         {static_cast<double>(total.insideNs), static_cast<double>(total.insideNs),
+          static_cast<double>(total.count),
+          static_cast<double>(total.wholeNs) / static_cast<double>(total.count),
+          static_cast<double>(total.longestNs)}});
   std::string heading = rangeHeading(tree, time, ranks);
   if (totals.size() > kMostLines)
     heading += fmt::format(" (the top {} of {} names)", kMostLines, groupedDigits(std::ssize(totals)));

@@ -9,6 +9,7 @@ struct TimelineDetails {
   struct Line {
     std::vector<std::string> cells;
     std::optional<SpanPlace> target;  ///< The span that choosing the line goes to.
+    std::vector<double> figures;      ///< What the cells after the first stand for, to sort by.
   };
   struct Table {
     std::vector<std::string> columns;

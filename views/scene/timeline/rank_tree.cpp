@@ -101,6 +101,13 @@ std::vector<const TrackRow*> RankTree::tracksOf(int rank) const {
   for (const TrackKind kind : {TrackKind::Device, TrackKind::Main, TrackKind::Thread})
     for (const TrackRow& track : allTracksOf(rank))
       if (track.kind == kind && track.depths > 0) tracks.push_back(&track);
+  // A stream's ranges and waits are named after it, and go under it.
+  for (auto stream = tracks.begin(); stream != tracks.end() && (*stream)->kind == TrackKind::Device;) {
+    const std::string prefix = (*stream)->name + " ";
+    stream = std::stable_partition(stream + 1, tracks.end(), [&](const TrackRow* track) {
+      return track->kind == TrackKind::Thread && track->name.starts_with(prefix);
+    });
+  }
   return tracks;
 }
 

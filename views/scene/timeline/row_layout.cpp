@@ -9,7 +9,7 @@ namespace weft {
 namespace {
 
 constexpr float kGutter = 150, kTracedGutter = 196;
-constexpr float kTallestRank = 56, kNaturalRank = 40, kHeaderRow = 28, kListedRank = 20, kThinnestRow = 3;
+constexpr float kTallestRank = 84, kNaturalRank = 40, kHeaderRow = 28, kListedRank = 20, kThinnestRow = 3;
 constexpr float kLaneHeight = 17, kCounterHeight = 30, kTallestPlot = 520;
 
 float topOf(const Arrangement& arrangement) {
@@ -107,12 +107,19 @@ void RowLayout::addGroups(const Arrangement& arrangement, float rowZoom) {
   rowZoomLimit = kTallestRank / kListedRank;
   for (int index = 0; index < std::ssize(tree_.groups()); ++index) {
     const bool expanded = arrangement.expanded.contains(RowKey::ofGroup(index));
-    add(RowKey::ofGroup(index), expanded ? std::min(groupPitch, kHeaderRow) : groupPitch, 0, true);
-    for (const int rank : tree_.groups()[index].ranks) {
-      if (expanded)
-        addRank(arrangement, rank, rankPitch, 1);
+    const std::vector<int>& ranks = tree_.groups()[index].ranks;
+    // The longest work of many ranks hides their shorter kinds, so one of them shows whole where there is
+    // room.
+    const bool sampled = !expanded && ranks.size() > 2 && groupPitch >= 2 * kListedRank;
+    const float samplePitch = sampled ? std::max(std::round(groupPitch / 3), kLaneHeight) : 0;
+    const auto heading = static_cast<int>(rows.size());
+    add(RowKey::ofGroup(index), expanded ? std::min(groupPitch, kHeaderRow) : groupPitch - samplePitch, 0,
+        true);
+    for (const int rank : ranks) {
+      if (expanded || (sampled && rank == ranks.front()))
+        addRank(arrangement, rank, expanded ? rankPitch : samplePitch, 1);
       else
-        rowOfPlace_[tree_.placeOf(rank)] = static_cast<int>(rows.size()) - 1;
+        rowOfPlace_[tree_.placeOf(rank)] = heading;
     }
   }
 }

@@ -125,6 +125,7 @@ public:
       entries.push_back(look < kFirstIdleLook ? legendOf(static_cast<Work>(look))
                                               : legendOf(static_cast<IdleCause>(look - kFirstIdleLook)));
     }
+    if (outliers_) entries.push_back({"unusually long", Ink::Critical});
     if (lostRecords_) entries.push_back({"not recorded, so unknown", Ink::Bad, Fill::Hatched});
     return entries;
   }
@@ -240,6 +241,7 @@ private:
       const SpanMark& span = slice.longest;
       if (!frame_.touches(span.startNs, span.startNs + span.durNs)) continue;
       const Point at{frame_.boxOf(span.startNs, span.startNs + span.durNs, lane).center().x, lane.y + 3};
+      outliers_ = true;
       addMarker(scene_, at, Marker::TriangleDown, Ink::Background, 8);
       addMarker(scene_, at, Marker::TriangleDown, Ink::Critical, 5.5F);
       HitArea hit = hitOf(frame_.tree, row.key, band, layer.role, slice, {at.x - 6, at.y - 4, 12, 11});
@@ -296,7 +298,7 @@ private:
   Box area_;
   std::vector<Shape> tints_;
   std::bitset<kWaitLook + 1> looks_;
-  bool lostRecords_ = false;
+  bool lostRecords_ = false, outliers_ = false;
 };
 
 std::optional<HitArea> hitInLayer(const TimelineFrame& frame, const Row& row, const Band& band,
