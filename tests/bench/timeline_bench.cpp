@@ -32,13 +32,18 @@ double percentile(std::vector<double> values, double share) {
 
 class Window {
 public:
-  /// Until the first picture is complete.
-  double open(const Path& file) {
-    return millisecondsOf([&] {
+  /// Says how long it took until every row had a picture, and until all were sharp.
+  std::string open(const Path& file) {
+    const auto isUnread = [this](const Shape& shape) {
+      return shape.ink == Ink::Panel && view.scene().plot.contains(shape.box.center());
+    };
+    const double firstMs = millisecondsOf([&] {
       browser.onFailed = [](const std::string& message) { throw std::runtime_error(message); };
       browser.open(file);
-      settle();
+      do frame();
+      while (browser.tree() == nullptr || std::ranges::any_of(view.scene().shapes, isUnread));
     });
+    return fmt::format("{:.0f} ms, sharp at {:.0f} ms", firstMs, firstMs + settle());
   }
 
   void frame() {
@@ -117,10 +122,9 @@ void dropFromPageCache(const Path& file) {
 
 void browse(const Path& file, const SyntheticJob& job) {
   dropFromPageCache(file);
-  const double coldMs = Window().open(file);
+  fmt::print("First picture from disk: {}\n", Window().open(file));
   Window window;
-  fmt::print("First picture: {:.0f} ms from disk, {:.0f} ms from the page cache\n\n", coldMs,
-             window.open(file));
+  fmt::print("From the page cache: {}\n\n", window.open(file));
   fmt::print("{:<28} {:>6} {:>9} {:>7} {:>7} {:>7} {:>17} {:>8}\n", "", "frames", "median ms", "p99 ms",
              "max ms", "shapes", "sharp, median/max", "outlier");
   const auto tour = [&](std::string_view name, bool looksForOutlier) {
@@ -179,7 +183,7 @@ int main(int argc, char** argv) {
                : Path(WEFT_BIN_DIR).parent_path() / fmt::format("timeline-{:.0f}-{:.0f}.weft", spans, ranks);
   if (!exists(file)) {
     fmt::print(stderr, "Generating {}, about {:.1f} GB. It is kept for the next time.\n", file.string(),
-               spans * 65 / 1e9);
+               spans * 60 / 1e9);
     const Path draft = file.string() + ".partial";
     std::filesystem::remove(draft);
     peakMbOf([&] { writeSyntheticRun(draft, job); });

@@ -256,7 +256,12 @@ void readCriticalPath(const RunReader& run, const RunOutline& outline, Band& ban
 }
 
 TimelineQuery spanQueryFor(const RankTree& tree, const RowKey& key, const BandQuery& wanted) {
-  TimelineQuery query{wanted.startNs, wanted.endNs, wanted.pixels, key.first, 1};
+  // Learning that there is nothing outside the run would take a search in each of a group's lanes.
+  const RunInfo& info = tree.outline().info;
+  const std::int64_t startNs = std::max(wanted.startNs, std::min(info.startNs, wanted.endNs - 1));
+  const std::int64_t endNs = std::clamp(info.endNs + 1, startNs + 1, wanted.endNs);
+  const auto pixels = static_cast<int>(std::ceil(static_cast<double>(endNs - startNs) / wanted.pixelNs()));
+  TimelineQuery query{startNs, endNs, std::clamp(pixels, 1, wanted.pixels), key.first, 1};
   query.minDepth = query.maxDepth = key.depth;
   const std::span<const int> ranks = tree.ranksOf(key);
   if (key.kind == RowKey::Kind::Lane) {

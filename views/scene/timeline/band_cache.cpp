@@ -7,6 +7,7 @@ namespace weft {
 namespace {
 
 constexpr int kMostShapes = 32000;
+constexpr std::size_t kManyRanks = 32;
 constexpr float kPixelsAhead = 120;
 /// Rows appear in batches of this much reading, and a viewport that has moved on is heeded after it.
 constexpr std::chrono::milliseconds kBatch(40);
@@ -66,18 +67,24 @@ bool BandCache::update(TimelinePicture& picture, const Viewport& viewport, const
   if (stale.empty()) return changed;
 
   asked_ = query;
-  worker_.submit(
-      [this, tree = picture.tree, stale, query](const RunReader& run, const std::stop_token& stop) {
-        const auto deadline = std::chrono::steady_clock::now() + kBatch;
-        Bands bands;
-        run.snapshot([&] {
-          for (const RowKey& key : stale) {
-            bands[key] = std::make_shared<Band>(readBand(run, *tree, key, query));
-            if (stop.stop_requested() || std::chrono::steady_clock::now() > deadline) break;
-          }
-        });
-        return [this, bands] { arrived_ = bands; };
-      });
+  // A new row of many ranks is first read coarsely, which needs few spans and mostly the stored zoom levels.
+  std::vector<std::pair<RowKey, BandQuery>> reads;
+  for (const RowKey& key : stale) {
+    reads.emplace_back(key, query);
+    if (!picture.bands.contains(key) && picture.tree->ranksOf(key).size() >= kManyRanks)
+      reads.back().second.pixels = 1 + query.pixels / 4;
+  }
+  worker_.submit([this, tree = picture.tree, reads](const RunReader& run, const std::stop_token& stop) {
+    const auto deadline = std::chrono::steady_clock::now() + kBatch;
+    Bands bands;
+    run.snapshot([&] {
+      for (const auto& [key, wanted] : reads) {
+        bands[key] = std::make_shared<Band>(readBand(run, *tree, key, wanted));
+        if (stop.stop_requested() || std::chrono::steady_clock::now() > deadline) break;
+      }
+    });
+    return [this, bands] { arrived_ = bands; };
+  });
   return changed;
 }
 

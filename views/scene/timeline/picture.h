@@ -43,8 +43,9 @@ struct TimelineFrame {
   /// On a whole pixel, and at most at the plot's edges.
   float xOf(std::int64_t timeNs) const {
     const double x = (static_cast<double>(timeNs - originNs) - viewport.window.low) * pixelsPerNs;
-    return layout.plot.x +
-           static_cast<float>(static_cast<int>(std::clamp(x, 0.0, double{layout.plot.width}) + 0.5));
+    const double inside = std::clamp(x, 0.0, double{layout.plot.width});
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative, and lround is a call.
+    return layout.plot.x + static_cast<float>(static_cast<int>(inside + 0.5));
   }
   /// Anywhere, though no farther off than a line needs to keep its slope.
   float farXOf(std::int64_t timeNs) const;
