@@ -193,6 +193,13 @@ private slots:
     QCOMPARE(app.cell("Microbatch"), "3");
   }
 
+  void theDetailsDoNotCoverTheirSpan() {
+    Hosted app(run_);
+    for (const char* rank : {"rank 2", "rank 1", "rank 0"}) app.click(app.nameOf(rank));
+    app.click(app.at("rank 3", app.query("SELECT end_ns - 30000000 FROM steps WHERE step = 5")));
+    QVERIFY(app.view().viewport().scroll > 0 && app.names("rank 3"));
+  }
+
   void aDraggedRangeAddsUpAsQueriesDo() {
     Hosted app(run_);
     app.drag({400, app.nameOf("rank 1").y()}, {1000, app.nameOf("rank 2").y()}, Qt::ShiftModifier);

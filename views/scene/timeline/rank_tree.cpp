@@ -167,7 +167,8 @@ std::string RankTree::whereIs(int rank) const {
     parts.push_back(fmt::format("stage {}", stage));
   if (const int replica = valueOf(facts_.replicas, rank); replica >= 0)
     parts.push_back(fmt::format("replica {}", replica));
-  if (std::string node = nodeOf(rank); !node.empty()) parts.push_back(std::move(node));
+  if (std::string node = nodeOf(rank); !node.empty() && !node.starts_with("host of "))
+    parts.push_back(std::move(node));
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 

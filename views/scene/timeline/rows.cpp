@@ -75,13 +75,29 @@ HitArea hitOfLoss(const LossRow& loss, const Box& box) {
           }};
 }
 
+/// "gemm<float>" for "void at::native::gemm<float>", since the start of such names is all alike.
+std::string_view telling(std::string_view name) {
+  constexpr std::string_view kVoid = "void ", kUnnamed = "(anonymous namespace)::";
+  if (!name.starts_with(kVoid)) return name;
+  name.remove_prefix(kVoid.size());
+  for (;;) {
+    const std::size_t end = name.find_first_of(":<(");
+    if (name.starts_with(kUnnamed))
+      name.remove_prefix(kUnnamed.size());
+    else if (end != std::string_view::npos && name.substr(end).starts_with("::"))
+      name.remove_prefix(end + 2);
+    else
+      return name;
+  }
+}
+
 /// The longest wording of a span that fits its shape.
 std::string captionOf(const std::string& name, Look look, int microbatch, float width) {
   constexpr float kNarrowestName = 28;
   std::string number = microbatch >= 0 ? std::to_string(microbatch) : "";
   const auto work = static_cast<Work>(look);
   const bool numbered = !number.empty() && work <= Work::EncodeBackward;
-  if (!numbered) return width >= kNarrowestName ? elided(name, width - 4) : "";
+  if (!numbered) return width >= kNarrowestName ? elided(telling(name), width - 4) : "";
   const std::string_view encoder = encoderOf(name);
   if (width >= (encoder.empty() ? 120 : kNarrowestName)) {
     std::string both = fmt::format("{} {}", encoder.empty() ? name : encoder, number);

@@ -85,6 +85,10 @@ bool TimelineBrowser::Session::update(double seconds) {
     changed_ = true;
   }
   finding_ = finding_ && inspector.busy();
+  // The details of a span must not come up over it.
+  const float height = view_.viewport().size.height;
+  if (std::exchange(height_, height) > height && picture.span)
+    keepInSight(picture.span->rank, picture.span->track, picture.span->depth);
   motion.advance(view_, seconds);
   updateArrows();
   changed_ |= bands_.update(picture, view_.viewport(), {pattern_, selection.microbatch});
@@ -267,6 +271,10 @@ void TimelineBrowser::Session::scrollTo(int rank, TrackId track, int depth) {
   if (const RowLayout rows = layout(); rows.rowOf(rank) != nullptr && !rows.rowOf(rank)->key.isOneRank())
     view_.setRowZoom(rows.rowZoomLimit / 3);
   redraw();
+  keepInSight(rank, track, depth);
+}
+
+void TimelineBrowser::Session::keepInSight(int rank, TrackId track, int depth) {
   const RowLayout rows = layout();
   const Row* row = rows.rowOf(rank, track, depth);
   if (row != nullptr && !row->pinned &&

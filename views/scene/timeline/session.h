@@ -54,6 +54,7 @@ private:
   void publish(Selection selection);
   void bringIntoSight(const SpanRow& span);
   void scrollTo(int rank, TrackId track = {}, int depth = 0);
+  void keepInSight(int rank, TrackId track, int depth);
   void zoomTo(TimeRange time);
   void readNotes();
   void updateArrows();
@@ -68,6 +69,7 @@ private:
   std::optional<ArrowQuery> arrowQuery_;
   bool tooManyArrows_ = false, finding_ = false, arranged_ = false, follows_ = false, changed_ = false;
   double sinceOutline_ = 0;
+  float height_ = 0;
   BandCache bands_;
   RunWorker outlines_, facts_, counter_, arrows_;
 };
