@@ -145,6 +145,7 @@ private slots:
     Viewport viewport{kSize, drawn.outline->domain().latest};
     const Scene all = drawn.draw(viewport);
     QCOMPARE(all.scrollRange, 0);
+    VERIFY_CONTAINS(textOf(all), "rank 0\nrank 8\nrank 16\n");
     QVERIFY(!hitsSaying(all, "on rank 0\n").empty() && !hitsSaying(all, "on rank 127\n").empty());
 
     viewport.rowZoom = 10;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 
 #include "views/scene/figures.h"
@@ -100,7 +101,9 @@ void addControls(Scene& scene, const TimelineFrame& frame, const Row& row, const
 void addGutter(Scene& scene, const TimelineFrame& frame) {
   const RowLayout& layout = frame.layout;
   const Selection& selection = frame.viewport.selection;
-  float freeFrom = 0;
+  const float pitch =
+      (layout.scrollArea.height + layout.scrollRange) / static_cast<float>(frame.tree.ranks().size());
+  const auto every = static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::ceil(kLineHeight / pitch))));
   for (const Row* row : layout.visible()) {
     const Box& area = layout.areaOf(*row);
     const Box box = Box{0, row->y, layout.plot.x, row->height}.clippedTo({0, area.y, area.x, area.height});
@@ -121,14 +124,12 @@ void addGutter(Scene& scene, const TimelineFrame& frame) {
     addControls(scene, frame, *row, box);
     if (box.height >= kReadableRow) {
       addName(scene, frame, *row, box);
-    } else if (isRank && row->height < kReadableRow &&
-               frame.tree.placeOf(row->key.first) % (row->height < 7 ? 8 : 2) == 0 && box.y >= freeFrom &&
+    } else if (isRank && row->height < kReadableRow && frame.tree.placeOf(row->key.first) % every == 0 &&
                box.y + kReadableRow <= area.bottom()) {
       // Thin rows are numbered like an axis.
       scene.labels.push_back(
           {{box.right() - 8, box.y + 5}, fmt::format("rank {}", row->key.first), Ink::Text, Align::Right});
       scene.shapes.push_back({{box.right() - 5, box.y, 4, 1}, Ink::Axis});
-      freeFrom = box.y + kReadableRow;
     }
   }
   if (!layout.pinnedArea.empty())

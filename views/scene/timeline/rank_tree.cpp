@@ -3,17 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
+
+#include "profiler/analysis/rank_places.h"
 
 namespace weft {
 namespace {
 
 constexpr std::size_t kMostUngrouped = 32;
-
-int numberIn(const std::string& text, int otherwise) {
-  std::from_chars(text.data(), text.data() + text.size(), otherwise);
-  return otherwise;
-}
 
 int valueOf(const std::vector<int>& byRank, int rank) {
   return rank >= 0 && rank < std::ssize(byRank) ? byRank[rank] : -1;
@@ -21,22 +17,7 @@ int valueOf(const std::vector<int>& byRank, int rank) {
 
 }  // namespace
 
-RankFacts rankFactsOf(const RunReader& run, const RunOutline& outline) {
-  const RunInfo& info = outline.info;
-  RankFacts facts{std::vector<int>(std::max(info.ranks, 0), -1), SpanFinder(run).counters()};
-  const auto degree = [&](const std::string& name) -> std::int64_t {
-    const auto found = info.settings.find("layout." + name);
-    return found == info.settings.end() ? 1 : std::clamp(numberIn(found->second, 1), 1, 1 << 20);
-  };
-  // The engine numbers ranks by tensor, context, data and stage. Those past the last stage only encode.
-  if (const std::int64_t inner = degree("tp") * degree("cp"), dp = degree("dp"); dp > 1)
-    for (int rank = 0; rank < info.ranks && rank / inner / dp < degree("pp"); ++rank)
-      facts.replicas[rank] = static_cast<int>(rank / inner % dp);
-  for (const FactRow& fact : run.facts())
-    if (fact.key == "replica" && fact.rank >= 0 && fact.rank < info.ranks)
-      facts.replicas[fact.rank] = numberIn(fact.value, -1);
-  return facts;
-}
+RankFacts rankFactsOf(const RunReader& run) { return {placesOf(run).replicas, SpanFinder(run).counters()}; }
 
 RankTree::RankTree(std::shared_ptr<const RunOutline> outline, RankFacts facts,
                    std::optional<Grouping> grouping, const std::vector<int>& chosen)

@@ -32,7 +32,7 @@ struct RankFacts {
   std::vector<RankCounter> counters;
 };
 
-RankFacts rankFactsOf(const RunReader& run, const RunOutline& outline);
+RankFacts rankFactsOf(const RunReader& run);
 
 /// The ranks on a timeline, their groups, and what each expands into.
 class RankTree {

@@ -177,7 +177,7 @@ const Row* RowLayout::rowOf(int rank, TrackId track, int depth) const {
 Box RowLayout::bandOf(const Row& row) const {
   const float padding = row.key.kind == RowKey::Kind::Lane ? 0 : std::min(std::floor(row.height / 10), 4.0F);
   return {plot.x, row.y + padding, plot.width,
-          row.height - std::max(2 * padding, row.height >= 5 ? 1.0F : 0.0F)};
+          row.height - std::max(2 * padding, row.height >= 8 ? 1.0F : 0.0F)};
 }
 
 }  // namespace weft

@@ -62,7 +62,7 @@ void TimelineBrowser::Session::take(std::shared_ptr<const RunOutline> outline) {
   if (first) readNotes();
   redraw();
   facts_.submit([plant, outline = std::move(outline)](const RunReader& run, const std::stop_token& /*stop*/) {
-    return [plant, outline, facts = rankFactsOf(run, *outline)] { plant(outline, facts); };
+    return [plant, outline, facts = rankFactsOf(run)] { plant(outline, facts); };
   });
 }
 
