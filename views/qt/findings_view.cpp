@@ -125,13 +125,15 @@ QString FindingsView::htmlOf(const Finding& finding, std::size_t index) const {
                           return change.starts_with("layout.");
                         });
   const QString remedy = tr("Try %1").arg(changes.join(' '));
-  if (!changes.empty()) actions << (editable ? link("edit", remedy) : remedy);
+  QStringList lines;
+  if (!actions.empty()) lines << actions.join(" &nbsp;·&nbsp; ");
+  if (!changes.empty()) lines << (editable ? link("edit", remedy) : remedy);
   return QString(
              "<table width='100%' cellspacing=0 cellpadding=8 bgcolor='%1' style='margin-top:8px'><tr><td>"
              "<b>%2</b><br>%3<p style='margin:5px 0'>%4 %5</p><p style='margin:0'>%6</p></td></tr></table>")
       .arg(qtColorOf(Ink::Panel, theme_).name(), richText(finding.title),
            tinted(Ink::Bad, richText(lostTimeText(finding))), richText(finding.evidence),
-           richText(finding.advice), actions.join(" &nbsp;·&nbsp; "));
+           richText(finding.advice), lines.join("<br>"));
 }
 
 QString FindingsView::htmlOfRun() const {

@@ -1,6 +1,7 @@
 #include "views/qt/overview_view.h"
 
 #include <QBoxLayout>
+#include <algorithm>
 
 #include "views/qt/findings_view.h"
 #include "views/qt/splitter.h"
@@ -27,16 +28,12 @@ OverviewView::OverviewView(RunContext& context)
   auto* charts = new QWidget;
   auto* stack = new QVBoxLayout(charts);
   stack->setContentsMargins(4, 2, 4, 2);
-  stack->addWidget(breakdown_, 1);
-  auto* lower = new QHBoxLayout;
-  lower->addWidget(steps_, 2);
-  lower->addWidget(kernels_, 3);
-  stack->addLayout(lower, 1);
+  for (ChartWidget* chart : {breakdown_, kernels_, steps_}) stack->addWidget(chart, 1);
   stack->addStretch();
   column().addWidget(splitterOf(Qt::Horizontal, {{findings_, 4}, {charts, 9}}), 1);
   kernels_->hide();
 
-  connect(breakdown_, &ChartWidget::resized, this, &OverviewView::fitBreakdown, Qt::QueuedConnection);
+  connect(breakdown_, &ChartWidget::resized, this, &OverviewView::fitCharts, Qt::QueuedConnection);
   connect(findings_, &FindingsView::remedyChosen, &context, &RunContext::layoutProposed);
   connect(findings_, &FindingsView::evidenceChosen, this, [&context](const Pick& pick) {
     context.select(pick.selection);
@@ -62,7 +59,7 @@ void OverviewView::refresh(const RunChanges& changes) {
     findings_->setSummary(summary, context().problem().isEmpty() ? tr("Looking for what slows this run…")
                                                                  : context().problem());
     kernels_->setVisible(summary && !summary->kernels.empty());
-    if (summary) kernels_->setChart(kernelChart(summary->kernels));
+    if (summary) showChart(*kernels_, kernelChart(summary->kernels));
   }
   if (changes.summary || changes.selection) showBreakdown();
   if (!changes.outline) return;
@@ -71,15 +68,18 @@ void OverviewView::refresh(const RunChanges& changes) {
   steps_->setVisible(hasHistory);
   if (hasHistory)
     load([](const RunReader& run) { return stepChart(stepHistoryOf(run)); },
-         [this](ChartPtr chart) { steps_->setChart(std::move(chart)); }, kSteps);
+         [this](ChartPtr chart) { showChart(*steps_, std::move(chart)); }, kSteps);
 }
 
 void OverviewView::showBreakdown() {
-  const auto show = [this](ChartPtr chart) {
-    breakdown_->setChart(std::move(chart));
-    fitBreakdown();
-  };
-  const Selection& selection = context().selection();
+  const auto show = [this](ChartPtr chart) { showChart(*breakdown_, std::move(chart)); };
+  Selection selection = context().selection();
+  // Among many ranks, a slow one would be lost in its neighbours' bar.
+  if (const std::shared_ptr<const Summary>& summary = context().summary();
+      summary && selection.ranks.empty()) {
+    const auto slow = std::ranges::find(summary->findings, "slow_rank", &Finding::kind);
+    if (slow != summary->findings.end()) selection.ranks = slow->ranks;
+  }
   if (selection.steps) {
     load([selection](
              const RunReader& run) { return breakdownChart(breakdownOf(run, *selection.steps), selection); },
@@ -94,12 +94,21 @@ void OverviewView::showBreakdown() {
                     ""));
 }
 
-/// The bars of a few ranks leave their room to the charts below.
-void OverviewView::fitBreakdown() {
-  const ChartPtr& chart = breakdown_->view().chart();
-  if (!chart || !context().summary()) return;
-  const auto natural = static_cast<int>(chart->naturalHeight(static_cast<float>(breakdown_->width())));
-  breakdown_->setMaximumHeight(std::max(natural, breakdown_->minimumHeight()));
+void OverviewView::showChart(ChartWidget& widget, ChartPtr chart) {
+  widget.setChart(std::move(chart));
+  fitCharts();
+}
+
+/// No chart takes more room than it can use.
+void OverviewView::fitCharts() {
+  if (!context().summary()) return;
+  for (ChartWidget* widget : {breakdown_, kernels_, steps_}) {
+    const ChartPtr& chart = widget->view().chart();
+    if (!chart) continue;
+    const float natural = chart->naturalHeight(static_cast<float>(breakdown_->width()));
+    const float most = widget == steps_ ? 1.6F * natural : natural;
+    widget->setMaximumHeight(std::max(static_cast<int>(most), widget->minimumHeight()));
+  }
 }
 
 }  // namespace weft

@@ -18,7 +18,8 @@ private:
   void refresh(const RunChanges& changes) override;
   void clear() override;
   void showBreakdown();
-  void fitBreakdown();
+  void showChart(ChartWidget& widget, ChartPtr chart);
+  void fitCharts();
 
   FindingsView* findings_;
   ChartWidget *breakdown_, *steps_, *kernels_;

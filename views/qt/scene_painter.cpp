@@ -50,6 +50,8 @@ void paintShapes(QPainter& painter, const Scene& scene, Theme theme) {
 }
 
 void paintLabels(QPainter& painter, const Scene& scene, Theme theme) {
+  // Left alone, a name in a right-to-left script is ordered one way on a widget and another on an image.
+  painter.setLayoutDirection(Qt::LeftToRight);
   QFont font("DejaVu Sans");
   font.setPixelSize(static_cast<int>(kFontPixels));
   for (const Label& label : scene.labels) {

@@ -56,7 +56,7 @@ SelectionBar::SelectionBar(RunContext& context)
   for (const auto& [field, name] : {std::pair{steps_, tr("Steps")}, {ranks_, tr("Ranks")}}) {
     field->setAccessibleName(name);
     field->setPlaceholderText(tr("any"));
-    field->setFixedWidth(84);
+    field->setFixedWidth(76);
     row->addWidget(plainLabel(name, "muted"));
     row->addWidget(field);
   }

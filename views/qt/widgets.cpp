@@ -23,6 +23,8 @@ QFrame[role="strip"] { background: @page; border-bottom: 1px solid @grid; }
 #dockClose { border: none; color: @muted; font-size: 14px; }
 #dockClose:hover { color: @text; background: @grid; }
 QDockWidget > QWidget, #fields, #startPage { background: @page; }
+QTabBar { qproperty-drawBase: 0; }
+QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 QTabBar::tab { background: @panel; color: @muted; padding: 5px 12px; border-bottom: 2px solid @panel; }
 QTabBar::tab:selected { color: @text; border-bottom-color: @accent; }
 QTextBrowser, QPlainTextEdit, QScrollArea { border: none; }

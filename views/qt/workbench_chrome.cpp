@@ -57,6 +57,7 @@ void Workbench::addToolBars() {
   runs_->setEnabled(false);
   runs_->setMinimumContentsLength(30);
   runs_->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+  runs_->setMinimumWidth(120);
   bar->addWidget(runs_);
   auto* selection = new SelectionBar(*context_);
   selection->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);

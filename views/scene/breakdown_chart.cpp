@@ -31,7 +31,7 @@ TimeSplit meanOf(std::span<const TimeSplit> ranks) {
 
 std::string scopeOf(const Breakdown& breakdown, const Selection& of) {
   if (of.steps) return (breakdown.steps == 1 ? "" : "the mean of ") + stepsText(*of.steps);
-  return fmt::format("the mean of {} step{}", breakdown.steps, breakdown.steps == 1 ? "" : "s");
+  return breakdown.steps == 1 ? "one step" : fmt::format("the mean of {} steps", breakdown.steps);
 }
 
 class BreakdownChart final : public Chart {
@@ -99,7 +99,7 @@ public:
           {{plot.x - 8, lane.center().y}, bar.name(), chosen ? Ink::Accent : Ink::Text, Align::Right});
       const std::size_t firstHit = scene.hits.size();
       scene.hits.push_back({{0, lane.y, plot.x, lane.height}});
-      bar.draw(scene, lane, fullNs_);
+      bar.draw(scene, lane, fullNs_, true);
       if (chosen)
         addHighlight(scene, {2, lane.y, lane.right() - 2, lane.height},
                      {0, 0, scene.size.width, plot.bottom()}, Ink::Accent);

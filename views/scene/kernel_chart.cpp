@@ -22,8 +22,8 @@ Work workOf(const KernelRow& kernel) {
 
 std::string tooltipOf(const KernelRow& kernel) {
   const auto totalNs = static_cast<double>(kernel.totalNs);
-  return fmt::format("{}\n{} of {} in {} calls\nmean {}, longest {}", elided(kernel.name, 1100),
-                     durationText(totalNs), kernel.role, kernel.count,
+  return fmt::format("{}\n{} of {} in {} call{}\nmean {}, longest {}", elided(kernel.name, 1100),
+                     durationText(totalNs), kernel.role, kernel.count, kernel.count == 1 ? "" : "s",
                      durationText(totalNs / static_cast<double>(std::max<std::int64_t>(kernel.count, 1))),
                      durationText(static_cast<double>(kernel.maxNs)));
 }

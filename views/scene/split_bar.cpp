@@ -10,6 +10,19 @@
 #include "views/scene/text.h"
 
 namespace weft {
+namespace {
+
+void addLabelOnStripes(Scene& scene, const Box& box, const std::string& text) {
+  const float width = std::ceil(textWidth(text)) + 6, height = kFontPixels + 2;
+  if (width + 16 > box.width || height > box.height) return;
+  const Point middle = box.center();
+  scene.shapes.push_back(
+      {{std::round(middle.x - width / 2), std::round(middle.y - height / 2), width, height},
+       Ink::Background});
+  scene.labels.push_back({middle, text, Ink::Text, Align::Center});
+}
+
+}  // namespace
 
 SplitBar::SplitBar(std::string name, const TimeSplit& split)
     : name_(std::move(name)), totalNs_(split.totalWorkNs() + split.totalIdleNs()) {
@@ -25,7 +38,7 @@ SplitBar::SplitBar(std::string name, const TimeSplit& split)
   }
 }
 
-void SplitBar::draw(Scene& scene, const Box& lane, double fullNs) const {
+void SplitBar::draw(Scene& scene, const Box& lane, double fullNs, bool labelsIdle) const {
   if (!(fullNs > 0)) return;
   const Scale scale = across(lane, {0, fullNs});
   double before = 0;
@@ -42,8 +55,12 @@ void SplitBar::draw(Scene& scene, const Box& lane, double fullNs) const {
                           }});
     if (shape.box.width >= 4) shape.box.width -= 1;
     scene.shapes.push_back(shape);
-    if (shape.fill != Fill::Solid || shape.box.width < 30) continue;
+    if (shape.box.width < 30) continue;
     const std::string share = fmt::format("{:.0f}%", 100 * segment.ns / totalNs_);
+    if (shape.fill != Fill::Solid) {
+      if (labelsIdle) addLabelOnStripes(scene, shape.box, share);
+      continue;
+    }
     const std::string_view encoder = encoderOf(segment.name);
     const std::string named = fmt::format("{} {}", encoder, share);
     addLabelOn(scene, shape, !encoder.empty() && textWidth(named) + 4 <= shape.box.width ? named : share);

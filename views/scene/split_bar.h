@@ -12,7 +12,7 @@ public:
   const std::string& name() const { return name_; }
   double totalNs() const { return totalNs_; }
   /// Draws in `lane`, whose width stands for `fullNs`. The tooltips refer to this object.
-  void draw(Scene& scene, const Box& lane, double fullNs) const;
+  void draw(Scene& scene, const Box& lane, double fullNs, bool labelsIdle = false) const;
 
   /// What takes a visible share of any of the bars.
   static std::vector<LegendEntry> legendOfAll(const std::vector<SplitBar>& bars);

@@ -13,7 +13,7 @@
 namespace weft {
 namespace {
 
-constexpr float kGutter = 62, kCaption = 28;
+constexpr float kGutter = 62, kCaption = 28, kBetween = kCaption + 8;
 
 /// The slowest of the steps that share a column of pixels, so that one spike in a million stays visible.
 struct Column {
@@ -49,8 +49,8 @@ public:
     const Box& plot = scene.plot;
     const Scale xOf = across(plot, viewport.window);
     const Box times{plot.x, plot.y, plot.width,
-                    showsMix() ? std::round((plot.height - kCaption) * 0.58F) : plot.height};
-    const Box mix{plot.x, times.bottom() + kCaption, plot.width, plot.bottom() - times.bottom() - kCaption};
+                    showsMix() ? std::round((plot.height - kBetween) * 0.58F) : plot.height};
+    const Box mix{plot.x, times.bottom() + kBetween, plot.width, plot.bottom() - times.bottom() - kBetween};
     const std::vector<Column> columns = columnsIn(xOf);
 
     addBottomAxis(scene, {plot.x, plot.bottom(), plot.width, 0}, viewport.window,
@@ -59,8 +59,8 @@ public:
     scene.labels.push_back({{kMargin, plot.bottom() + 11}, "step", Ink::Muted});
     drawTimes(scene, times, columns);
     if (showsMix()) drawMix(scene, mix, xOf);
-    addStepBand(scene, viewport.selection, times, viewport.window);
-    if (showsMix()) addStepBand(scene, viewport.selection, mix, viewport.window);
+    markSelection(scene, times, viewport);
+    if (showsMix()) markSelection(scene, mix, viewport);
 
     for (const Column& column : columns)
       scene.hits.push_back(
@@ -114,8 +114,20 @@ private:
     }
   }
 
+  static void markSelection(Scene& scene, const Box& plot, const Viewport& viewport) {
+    const std::optional<StepRange>& chosen = viewport.selection.steps;
+    if (!chosen) return;
+    const Scale xOf = across(plot, viewport.window);
+    const float left = std::clamp(xOf(static_cast<double>(chosen->first) - 0.5), plot.x, plot.right());
+    const float right = std::clamp(xOf(static_cast<double>(chosen->last) + 0.5), plot.x, plot.right());
+    for (const Box& rest : {Box{plot.x, plot.y, left - plot.x, plot.height},
+                            Box{right, plot.y, plot.right() - right, plot.height}})
+      if (!rest.empty()) scene.shapes.push_back({rest, Ink::Background, Fill::Solid, 0.55F});
+    addStepBand(scene, viewport.selection, plot, viewport.window);
+  }
+
   void drawTimes(Scene& scene, const Box& plot, const std::vector<Column>& columns) const {
-    const Ticks ticks = roundTicks({0, topNs_}, std::max(plot.height / 32, 2.5F), 1);
+    const Ticks ticks = roundTicks({0, topNs_}, std::max(plot.height / 40, 2.5F), 1);
     addLeftAxis(scene, plot, {0, topNs_}, ticks, timeTickText(ticks));
     const Scale yOf = upwards(plot, {0, topNs_});
     // Idle time is told apart only where every step has it.

@@ -159,8 +159,8 @@ private slots:
     QTest::keyClicks(app.find("trafficKind"), "pipe");
     const SqlResult bytes = RunReader(fast_).query(
         "SELECT sum(bytes) / 2.0 FROM transfers WHERE kind = 'pipeline' AND step >= 18");
-    VERIFY_CONTAINS(app.chartText("traffic"),
-                    bytesText(std::get<double>(bytes.rows[0][0])) + " a step, steps 18–19");
+    QTRY_VERIFY(
+        app.chartSays("traffic", bytesText(std::get<double>(bytes.rows[0][0])) + " a step, steps 18–19"));
 
     app.show("timeline");
     QTRY_VERIFY(app.chartSays("timeline", "step 19"));

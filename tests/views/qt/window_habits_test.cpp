@@ -230,6 +230,7 @@ private slots:
     QSet<QKeySequence> taken;
     for (const QAction* action : app.window.findChildren<QAction*>())
       for (const QKeySequence& keys : action->shortcuts()) {
+        if (action->shortcutContext() != Qt::WindowShortcut) continue;
         QVERIFY2(!taken.contains(keys), qPrintable(keys.toString()));
         taken << keys;
       }
@@ -282,7 +283,8 @@ private slots:
       const QImage painted = pictureOf(scene, Renderer::Raster);
       const int inked = differences(painted, blank);
       QVERIFY(inked > 200);
-      QVERIFY(differences(painted, pictureOf(scene, Renderer::ImGui)) < inked / 5);
+      const int different = differences(painted, pictureOf(scene, Renderer::ImGui));
+      QVERIFY2(different < inked / 5, qPrintable(QString("%1 of %2 pixels").arg(different).arg(inked)));
     }
   }
 
