@@ -1,5 +1,6 @@
 #include "views/qt/chart_surface.h"
 
+#include <QOpenGLPaintDevice>
 #include <QOpenGLWidget>
 #include <QPainter>
 
@@ -61,7 +62,10 @@ private:
     writer.setClipRegion(uncovered);
     paintScene(writer, under, theme);
     writer.end();
-    QPainter(this).drawImage(0, 0, image);
+    // A painter on the widget itself would be sent elsewhere while the window is grabbed.
+    QOpenGLPaintDevice device(image.size());
+    device.setDevicePixelRatio(devicePixelRatio());
+    QPainter(&device).drawImage(0, 0, image);
   }
 
   void dropRenderer() {

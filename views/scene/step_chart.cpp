@@ -120,9 +120,8 @@ private:
     const Scale xOf = across(plot, viewport.window);
     const float left = std::clamp(xOf(static_cast<double>(chosen->first) - 0.5), plot.x, plot.right());
     const float right = std::clamp(xOf(static_cast<double>(chosen->last) + 0.5), plot.x, plot.right());
-    for (const Box& rest : {Box{plot.x, plot.y, left - plot.x, plot.height},
-                            Box{right, plot.y, plot.right() - right, plot.height}})
-      if (!rest.empty()) scene.shapes.push_back({rest, Ink::Background, Fill::Solid, 0.55F});
+    addVeil(scene, {plot.x, plot.y, left - plot.x, plot.height});
+    addVeil(scene, {right, plot.y, plot.right() - right, plot.height});
     addStepBand(scene, viewport.selection, plot, viewport.window);
   }
 
