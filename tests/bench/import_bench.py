@@ -139,7 +139,7 @@ def peers(options: argparse.Namespace, scratch: Path) -> bool:
         query.write_text("SELECT category, count(*), sum(dur) FROM slice GROUP BY 1;")
         contenders.append(lambda: measure(*([processor, "-q", query, file] for file in folder.iterdir())))
     else:
-        print("Perfetto is left out: its trace_processor is not on the PATH, and no package holds it.")
+        print("Perfetto is left out: its trace_processor is not on the PATH.")
     medians(1, *contenders)  # Fills the page cache, and compiles HTA's Python.
     costs = medians(options.repeats, *contenders)
     for name, cost in zip(("weft", "HTA", "Perfetto"), costs, strict=False):
