@@ -83,14 +83,18 @@ std::vector<const SpanRow*> journeyOf(const StepSchedule& schedule, int pipeline
 
 Story microbatchStoryOf(const StepSchedule& schedule, int microbatch) {
   std::vector<const SpanRow*> journey;
-  for (int index = 0; index < schedule.shown && journey.empty(); ++index)
+  int replica = 0;
+  for (int index = 0; index < schedule.shown && journey.empty(); ++index) {
     journey = journeyOf(schedule, schedule.firstShown + index);
+    replica = schedule.pipelines[schedule.firstShown + index].replica;
+  }
   if (journey.empty()) return {fmt::format("Step {} has no microbatch {}", schedule.step.step, microbatch)};
   std::int64_t forwardNs = 0, backwardNs = 0;
   for (const SpanRow* action : journey)
     (workNamed(action->name) == Work::Forward ? forwardNs : backwardNs) += action->durNs;
   const std::int64_t allNs = journey.back()->startNs + journey.back()->durNs - journey.front()->startNs;
-  Story story{fmt::format("Microbatch {} took {} from its first forward to its last backward", microbatch,
+  Story story{fmt::format("Microbatch {}{} took {} from its first forward to its last backward", microbatch,
+                          schedule.pipelines.back().replica > 0 ? fmt::format(" of replica {}", replica) : "",
                           timeText(allNs))};
   story.lines.push_back(fmt::format("{} forward, {} backward, and {} queued or on its way between stages.",
                                     timeText(forwardNs), timeText(backwardNs),

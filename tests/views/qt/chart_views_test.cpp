@@ -154,7 +154,7 @@ private slots:
     const std::string passes =
         "FROM spans WHERE step = 1 AND microbatch = 2 AND rank % 32 = 3 AND name IN ('forward', 'backward')";
     VERIFY_CONTAINS(app.text("pipeline"),
-                    "Microbatch 2 took " +
+                    "Microbatch 2 of replica 3 took " +
                         durationText(app.number("SELECT max(start_ns + dur_ns) - min(start_ns) " + passes)));
     VERIFY_CONTAINS(
         app.text("pipeline"),
