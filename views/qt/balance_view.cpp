@@ -20,7 +20,7 @@ namespace {
 
 constexpr int kStacksLane = 0, kMapLane = 1, kLengthsLane = 2, kSamplesLane = 3;
 constexpr std::size_t kMostSamples = 1000;
-constexpr std::size_t kStepColumn = 4, kMicrobatchColumn = 5, kRankColumn = 6;
+constexpr std::size_t kRankColumn = 4, kStepColumn = 5, kMicrobatchColumn = 6;
 
 Table tableOf(const std::vector<SampleRow>& samples) {
   constexpr auto kNumber = TableColumn::Unit::Count, kText = TableColumn::Unit::Plain;
@@ -29,9 +29,9 @@ Table tableOf(const std::vector<SampleRow>& samples) {
        {QObject::tr("Part"), kText, QObject::tr("The LLM, or the encoder of one picture or clip")},
        {QObject::tr("Length"), kNumber, QObject::tr("Tokens for the LLM, and positions for an encoder")},
        {QObject::tr("MFLOP"), kNumber, QObject::tr("Modelled, for the forward pass")},
+       {QObject::tr("Rank"), kNumber, QObject::tr("The first that ran it")},
        {QObject::tr("Step"), kNumber},
        {QObject::tr("Microbatch"), kNumber},
-       {QObject::tr("Rank"), kNumber, QObject::tr("The first that ran it")},
        {QObject::tr("Before"), kNumber, QObject::tr("Its rank had nothing been reordered")},
        {QObject::tr("Ranks"), kNumber, QObject::tr("How many ranks of a stage shared it")},
        {QObject::tr("Source")},
@@ -39,8 +39,8 @@ Table tableOf(const std::vector<SampleRow>& samples) {
   for (const SampleRow& row : samples) {
     const std::string name = row.file.substr(row.file.rfind('/') + 1);
     table.rows.push_back({row.line > 0 ? fmt::format("{}:{}", name, row.line) : row.source, row.part,
-                          row.length, std::int64_t{std::llround(row.cost / 1e6)}, row.step,
-                          std::int64_t{row.microbatch}, std::int64_t{row.rank}, std::int64_t{row.rankBefore},
+                          row.length, std::int64_t{std::llround(row.cost / 1e6)}, std::int64_t{row.rank},
+                          row.step, std::int64_t{row.microbatch}, std::int64_t{row.rankBefore},
                           std::int64_t{row.ranks}, row.source, row.file});
   }
   return table;

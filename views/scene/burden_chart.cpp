@@ -16,10 +16,10 @@
 namespace weft {
 namespace {
 
-constexpr float kThinnestRow = 2, kTallestRow = 72;
+constexpr float kThinnestRow = 2, kTallestRow = 160;
 constexpr int kMostRows = 128;
 /// Differences smaller than this are noise, and should not use up the scale.
-constexpr double kNarrowestScale = 0.1;
+constexpr double kNarrowestScale = 0.2;
 
 std::int64_t mostColumns(const RunReader& run) {
   return std::clamp(32768 / std::max(run.info().ranks, 1), 32, 256);
@@ -160,6 +160,7 @@ private:
            fmt::format("{}{}", ranks_.back() < 100 ? "rank " : "", ranks_[row * grid.ranksPerRow]),
            Ink::Muted,
            Align::Right});
+    scene.labels.push_back({{kMargin, scene.plot.bottom() + 11}, "step", Ink::Muted});
     const float widest = textWidth(std::to_string(steps_.back()));
     for (int column = 0; column < grid.columns.count; column += every(widest + 20, grid.columns)) {
       const float x = (grid.columns.edge(column) + grid.columns.edge(column + 1)) / 2;

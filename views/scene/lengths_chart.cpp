@@ -74,9 +74,11 @@ private:
     const PartLengths& part = lengths_.parts[index];
     std::int64_t most = 1;
     for (const LengthBin& bin : part.bins) most = std::max(most, bin.whole + bin.split);
-    const Scale xOf = across(plot, logs_), yOf = upwards(plot, {0, static_cast<double>(most)});
-    scene.labels.push_back(
-        {{plot.x - 6, plot.y + 4}, countText(static_cast<double>(most)), Ink::Muted, Align::Right});
+    const Scale xOf = across(plot, logs_), yOf = upwards(plot, {0, 1.06 * static_cast<double>(most)});
+    scene.labels.push_back({{plot.x - 6, yOf(static_cast<double>(most)) + 2},
+                            countText(static_cast<double>(most)),
+                            Ink::Muted,
+                            Align::Right});
     for (const LengthBin& bin : part.bins) {
       const float left = std::round(xOf(logOf(bin.shortest)));
       const Box slot{left, plot.y, std::max(std::round(xOf(logOf(bin.longest + 1))) - left, 2.0F),

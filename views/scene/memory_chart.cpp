@@ -35,7 +35,7 @@ Range addByteAxis(Scene& scene, float top, const RunMemory& memory) {
                 std::max(scene.size.height - top - 12 - kAxisHeight, 8.0F)};
   const double peak = std::max(fullestOf(memory).peakBytes, 1.0);
   const bool showsDevice = memory.deviceBytes && *memory.deviceBytes < 3 * peak;
-  const Range range{0, 1.06 * std::max(peak, showsDevice ? *memory.deviceBytes : 0)};
+  const Range range{0, 1.1 * std::max(peak, showsDevice ? *memory.deviceBytes : 0)};
   addLeftAxis(scene, scene.plot, range, byteTicks(range, std::max(scene.plot.height / 32, 2.5F)), bytesText);
   if (!showsDevice) return range;
   const float y = std::round(upwards(scene.plot, range)(*memory.deviceBytes));
@@ -82,6 +82,11 @@ public:
            {Ink::Orange, encoders},
            {Ink::Sky, rank.peakBytes - rank.stateBytes - encoders}}};
       bars.addStack(scene, bar, range, stack);
+      if (const Box slot = bars.slotOf(bar); slot.width >= 64)
+        scene.labels.push_back({{slot.center().x, upwards(slot, range)(rank.peakBytes) - 8},
+                                bytesText(rank.peakBytes),
+                                Ink::Text,
+                                Align::Center});
       scene.hits.push_back({bars.slotOf(bar), [this, &rank] { return tooltip(rank); },
                             [&rank] { return Pick{{.ranks = {rank.rank}}, "timeline"}; }});
     }

@@ -16,8 +16,8 @@ namespace weft {
 namespace {
 
 constexpr float kGutter = 128, kIdleColumn = 54, kCaption = 28, kStripHeight = 34;
-constexpr float kShortestRow = 14, kNaturalRow = 26, kTallestRow = 84;
-constexpr std::size_t kMostListedBubbles = 8;
+constexpr float kShortestRow = 14, kNaturalRow = 26, kTallestRow = 120;
+constexpr std::size_t kMostListedBubbles = 12;
 
 class PipelineChart final : public Chart {
 public:

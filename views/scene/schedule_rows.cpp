@@ -39,6 +39,20 @@ Pick pickOf(const SpanRow& action, std::int64_t step) {
   return {std::move(chosen), "timeline", SchedulePick{}};
 }
 
+/// The longest stretch of an action between the waits inside it.
+TimeRange longestWorkIn(const SpanRow& action, const std::vector<IdleRow>& idle) {
+  const std::int64_t endNs = action.startNs + action.durNs;
+  TimeRange longest{action.startNs, action.startNs};
+  std::int64_t fromNs = action.startNs;
+  for (auto wait = std::ranges::lower_bound(idle, fromNs, {}, &IdleRow::startNs); fromNs < endNs; ++wait) {
+    const std::int64_t toNs = wait == idle.end() ? endNs : std::min(wait->startNs, endNs);
+    if (toNs - fromNs > longest.durNs()) longest = {fromNs, toNs};
+    if (wait == idle.end()) break;
+    fromNs = wait->startNs + wait->durNs;
+  }
+  return longest;
+}
+
 /// The longest wording of an action that fits its shape.
 std::string captionOf(const SpanRow& action, float width) {
   std::string number = action.microbatch >= 0 ? std::to_string(action.microbatch) : "";
@@ -143,7 +157,11 @@ void ScheduleRows::drawActions(const ScheduleRow& row, const Box& lane) {
     if (box.width >= 4) shape.box.width -= 1;
     scene_.shapes.push_back(shape);
     const std::size_t labels = scene_.labels.size();
-    if (box.width >= 7) addLabelOn(scene_, shape, captionOf(action, box.width));
+    if (box.width >= 7) {
+      const TimeRange clear = longestWorkIn(action, row.idle);
+      shape.box = boxIn(lane, clear.startNs, clear.durNs()).clippedTo(shape.box);
+      addLabelOn(scene_, shape, captionOf(action, shape.box.width));
+    }
     if (dimmed && scene_.labels.size() > labels) scene_.labels.back().ink = Ink::Muted;
     scene_.hits.push_back({box, [&action] { return tooltipOf(action); },
                            [&action, step = schedule_.step.step] { return pickOf(action, step); }});

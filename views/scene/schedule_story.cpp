@@ -120,9 +120,12 @@ Story idleStoryOf(const StepSchedule& schedule) {
     allNs += ns;
   }
   const double meanNs = static_cast<double>(allNs) / static_cast<double>(schedule.rows.size());
-  Story story{fmt::format("A mean one of these ranks is idle for {}, {} of the step", durationText(meanNs),
+  Story story{fmt::format("On average these ranks are idle for {}, {} of the step", durationText(meanNs),
                           percentText(meanNs / static_cast<double>(schedule.step.durNs())))};
-  if (!times.empty()) story.lines.push_back(longestText(std::move(times)));
+  std::ranges::stable_sort(times, {}, [](const auto& time) { return -time.second; });
+  for (const auto& [cause, ns] : times)
+    if (100 * static_cast<double>(ns) >= meanNs)
+      story.lines.push_back(fmt::format("{}: {}", cause, timeText(ns)));
   return story;
 }
 

@@ -14,7 +14,7 @@
 namespace weft {
 namespace {
 
-constexpr float kLargestCell = 150;
+constexpr float kLargestCell = 260;
 constexpr int kFewestDetailRanks = 8;
 
 int ranksPerBlock(std::size_t ranks) {

@@ -138,7 +138,7 @@ private slots:
                     blocker["microbatch"].toInt(), durationText(blocker["ns"].toDouble())));
     QVERIFY(std::ranges::count(app.scene("pipeline").lines, Ink::Critical, &Polyline::ink) == 1);
     app.press("pipeline", Qt::Key_Escape);
-    VERIFY_CONTAINS(app.text("pipeline"), "A mean one of these ranks");
+    VERIFY_CONTAINS(app.text("pipeline"), "On average these ranks");
   }
 
   void aMicrobatchIsFollowedThroughItsRanks() {
