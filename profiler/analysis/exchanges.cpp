@@ -25,7 +25,8 @@ std::vector<ExchangeRow> timedExchangesOf(const StepRow& step, std::span<const R
           waitsForOwnSend(info))
         continue;
       const Meeting* meeting = meetings.of(info);
-      if (meeting == nullptr) continue;
+      // A late receive with no post of its own may find its bytes already there.
+      if (meeting == nullptr || (meeting->lastRank == rank && meeting->lastNs == startNs)) continue;
       const std::int64_t onLinkNs = endNs - meeting->lastNs;
       if (onLinkNs <= 0 || 2 * (endNs - startNs) < onLinkNs) continue;
       ExchangeRow row = exchangeOf(step.step, rank, info);

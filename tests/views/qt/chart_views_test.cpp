@@ -39,6 +39,7 @@ public:
   }
 
   void settle() {
+    QApplication::processEvents();  // A chart passes its clicks on through the event loop.
     if (!QTest::qWaitFor([this] { return !view.busy(); }, 60000))
       throw std::runtime_error("The view stays busy.");
   }
@@ -220,6 +221,7 @@ private slots:
     const QPoint row = table->visualRect(table->model()->index(0, 0)).center();
     QTest::mouseClick(table->viewport(), Qt::LeftButton, {}, row);
     QTest::mouseDClick(table->viewport(), Qt::LeftButton, {}, row);
+    QTest::mouseRelease(table->viewport(), Qt::LeftButton, {}, row);
     QVERIFY(revealed == "pipeline" && app.selection().microbatch == costliest("microbatch"));
   }
 
