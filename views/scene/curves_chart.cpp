@@ -63,6 +63,24 @@ std::vector<double> smoothed(std::vector<double> values, double past) {
   return values;
 }
 
+/// Round values on an axis of their logarithms, as many of them as keep clear of each other.
+Ticks logTicks(Range logs, double count) {
+  if (logs.length() > count / 2) return roundTicks(logs, count, 1);
+  std::vector<double> values;
+  if (logs.length() < 1)
+    values = roundTicks({std::pow(10, logs.low), std::pow(10, logs.high)}, count).values;
+  else
+    for (auto power = static_cast<int>(std::floor(logs.low)); power <= logs.high; ++power)
+      for (const double factor : {1, 2, 5}) values.push_back(factor * std::pow(10, power));
+  Ticks ticks;
+  for (const double value : values) {
+    const double at = std::log10(value);
+    const double free = ticks.values.empty() ? logs.low : ticks.values.back() + logs.length() / count / 1.5;
+    if (at >= free && at <= logs.high) ticks.values.push_back(at);
+  }
+  return ticks;
+}
+
 /// One curve of all runs. Its values are by run, as drawn: logarithms on a log scale.
 struct Panel {
   const CurveKind* kind = nullptr;
@@ -193,12 +211,7 @@ private:
     const double count = std::max(plot.height / 26, 2.5F);
     if (!panel.logScale)
       return addLeftAxis(scene, plot, range, roundTicks(range, count), panel.kind->tickText);
-    Ticks ticks = roundTicks(range, count, 1);
-    if (ticks.values.size() < 2) {
-      ticks = roundTicks({std::pow(10, range.low), std::pow(10, range.high)}, count / 1.5);
-      for (double& value : ticks.values) value = std::log10(value);
-    }
-    addLeftAxis(scene, plot, range, ticks,
+    addLeftAxis(scene, plot, range, logTicks(range, count),
                 [&panel](double power) { return panel.kind->tickText(std::pow(10, power)); });
   }
 

@@ -14,7 +14,7 @@
 namespace weft {
 namespace {
 
-constexpr float kLargestCell = 260;
+constexpr float kLargestCell = 180;
 constexpr int kFewestDetailRanks = 8;
 
 int ranksPerBlock(std::size_t ranks) {
@@ -44,7 +44,7 @@ std::string valueText(double value, TrafficMeasure measure) {
 }
 
 std::string nameOf(const TrafficChoice& choice) {
-  const std::string kind = choice.kind.empty() ? "all kinds" : shortName(choice.kind);
+  std::string kind = choice.kind.empty() ? "all kinds" : shortName(choice.kind);
   if (choice.scope == LinkScope::All) return kind;
   return kind + (choice.scope == LinkScope::InsideNodes ? ", inside nodes" : ", across nodes");
 }
@@ -153,8 +153,8 @@ private:
       const Box box = boxOf(scene.plot, entry.first.first, entry.first.second);
       if (box.empty()) continue;
       const double value = valueOf(entry.second.use, measure_);
-      // The faintest heat is too like the empty matrix.
-      const double heat = std::lerp(1.0 / kHeatLevels, 1.0, largest_ > 0 ? value / largest_ : 0);
+      // The faintest heats are too like the empty matrix.
+      const double heat = std::lerp(2.0 / kHeatLevels, 1.0, largest_ > 0 ? value / largest_ : 0);
       scene.shapes.push_back(
           {{box.x, box.y, box.width - gap, box.height - gap}, std::isnan(value) ? Ink::Grey : heatInk(heat)});
       if (box.height > kFontPixels && box.width > 40)
@@ -241,6 +241,10 @@ private:
 
 ChartPtr noLinksChart(const PlacedTraffic& placed, const TrafficChoice& choice) {
   if (ChartPtr none = noTrafficChart(placed)) return none;
+  if (std::ranges::all_of(placed.traffic.kinds, [](const TrafficMatrix& kind) { return kind.cells.empty(); }))
+    return emptyChart("No bytes between ranks",
+                      "This run does not give the sizes of its transfers, or their ranks. Only their exposed "
+                      "time is known.");
   return emptyChart("No traffic of " + nameOf(choice), "No bytes of it were recorded in " +
                                                            sampledText(placed.traffic.steps) +
                                                            ". Choose another kind, or other links.");

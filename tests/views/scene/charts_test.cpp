@@ -164,6 +164,17 @@ private slots:
     QCOMPARE(std::ranges::count(scene.shapes, Ink::Bad, &Shape::ink), 1);
   }
 
+  void aLogScaleHasTicksAtAnyRangeAndHeight() {
+    for (const double highest : {1.3, 4.0, 16.0, 900.0, 1e9})
+      for (const float height : {110.0F, 600.0F}) {
+        RunCurves run = flatCurves(9);
+        run.curves.loss.assign(9, 1.1);
+        run.curves.loss[4] = highest;
+        const Scene scene = curvesChart({run}, {{Curve::Loss}, 0, true})->draw({{500, height}, {0, 8}});
+        QVERIFY2(std::ranges::count(scene.labels, Align::Right, &Label::align) > 0, textOf(scene).c_str());
+      }
+  }
+
   void comparisonHasOneScaleAndSaysWhatChanged() {
     const ChartPtr chart = comparisonChart({twiceAsFast()});
     const Scene scene = chart->drawAtWidth(700);
