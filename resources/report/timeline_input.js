@@ -43,6 +43,7 @@ function startTimeline(data) {
   for (const button of document.querySelectorAll('[data-window]')) {
     button.onclick = () => {
       model.show(...button.dataset.window.split(' ').map(Number));
+      if (button.dataset.rank) model.showRank(Number(button.dataset.rank));
       element('timeline').scrollIntoView();
       repaint();
     };

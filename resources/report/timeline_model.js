@@ -1,11 +1,18 @@
 // The spans that views/report/timeline_data.cpp packs, and the part of them that is on show.
 
 async function unpack(base64) {
-  const bytes = Uint8Array.from(atob(base64), letter => letter.charCodeAt(0));
+  const letters = atob(base64), bytes = new Uint8Array(letters.length);
+  for (let i = 0; i < bytes.length; ++i) bytes[i] = letters.charCodeAt(i);
   const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('deflate'))).json();
   const accumulate = values => values.forEach((value, i) => values[i] = value + (i ? values[i - 1] : 0));
   accumulate(data.ranks);
-  for (const layer of data.layers) for (const row of layer.rows) accumulate(row.start);
+  for (const layer of data.layers) {
+    for (const row of layer.rows) accumulate(row.start);
+    layer.spansPerNs = layer.rows.reduce((sum, row) => sum + row.summary * row.start.length, 0) / (layer.to - layer.from);
+  }
+  for (const style of data.styles) style.total = style.count = 0;
+  for (const row of data.layers.at(-1).rows)
+    row.style.forEach((style, i) => { data.styles[style].total += row.dur[i]; ++data.styles[style].count; });
   return data;
 }
 
@@ -89,6 +96,13 @@ class TimelineModel {
     this.scrollTo(this.topOf(place) - y);
   }
 
+  showRank(rank) {
+    const place = this.data.ranks.indexOf(rank);
+    if (place < 0) return;
+    this.pitch = Math.max(this.pitch, 16);
+    this.scrollTo(this.topOf(place) - this.plotHeight / 2);
+  }
+
   toggle(place) {
     const y = this.topOf(place) - this.scroll;
     if (!this.expanded.delete(place) && this.lanes.has(place)) this.expanded.add(place);
@@ -96,13 +110,19 @@ class TimelineModel {
     this.scrollTo(this.topOf(place) - y);
   }
 
-  /** The layers to paint, coarsest first: as few as give all the detail that the screen can show. */
+  isOutlier(row, i) {
+    const {total, count} = this.data.styles[row.style[i]];
+    return row.dur[i] * count > 3 * total;
+  }
+
+  /** The layers to paint, coarsest first. Very many ranks make do with a summary where their spans are too many. */
   layersFor(nsPerPixel) {
     const first = this.placeAt(0), last = Math.min(this.placeAt(this.plotHeight - 1), this.places - 1);
     const covers = layer => layer.from <= this.from && layer.to >= this.to && layer.first <= first && layer.end > last;
     let layers = this.data.layers.filter(layer => layer.from < this.to && layer.to > this.from);
     const enough = layers.findIndex(layer => covers(layer) && this.pitch < 2 && layer.cell <= 6 * nsPerPixel);
-    if (enough >= 0) layers = layers.slice(0, enough + 1);
+    const quickToPaint = covers(layers.at(-1)) && layers.at(-1).spansPerNs * this.length < 300000;
+    if (enough >= 0 && !quickToPaint) layers = layers.slice(0, enough + 1);
     return layers.slice(Math.max(layers.findLastIndex(covers), 0));
   }
 

@@ -95,15 +95,23 @@ class TimelinePainter {
       this.pen.clearRect(left, top, width, height);
       this.bands.push({left, width, y: top, height});
       const gap = model.pitch >= 12 ? 2 : model.pitch >= 5 ? 0.5 : 0;
+      // Of ranks that share a line of pixels, the last is painted whole, and the others' outliers over it.
+      const squeezed = [];
       for (const row of layer.rows) {
         const y = this.yOf(row.place), last = this.yOf(row.place + row.places - 1);
         if (y > this.bottom || this.yOf(row.place + row.places) < RULER) continue;
+        if (Math.round(y) === Math.round(this.yOf(row.place + row.places))) {
+          if (row.summary && row.kind !== 'idle')
+            squeezed.push({row, left, width, summary: true, outliers: true, y: Math.round(y), height: 1});
+          continue;
+        }
         const band = (from, to, summary) => this.paintBand(
             {row, left, width, summary, y: Math.round(from), height: Math.max(Math.round(to) - Math.round(from), 1)});
         if (row.summary) band(y + gap, last + model.pitch - gap, true);
         const lane = row.places === 1 && model.expanded.has(row.place) ? model.laneOf(row) : -1;
         if (lane >= 0) band(y + model.pitch + lane * LANE, y + model.pitch + (lane + 1) * LANE - 1, false);
       }
+      for (const band of squeezed) this.paintBand(band);
     });
   }
 
@@ -118,7 +126,7 @@ class TimelinePainter {
       covered = 0;
     };
     for (let i = firstEndingAfter(row, this.model.from); i < row.start.length && row.start[i] <= this.model.to; ++i) {
-      if (band.summary && this.data.styles[row.style[i]].aside) continue;
+      if (this.leavesOut(band, i)) continue;
       const x = Math.round(this.xOf(row.start[i])), share = (row.fill?.[i] ?? 100) / 100;
       if (x !== pixel || row.dur[i] >= this.nsPerPixel) flush();
       pixel = x;
@@ -132,6 +140,10 @@ class TimelinePainter {
     flush();
   }
 
+  leavesOut({row, summary, outliers}, i) {
+    return (summary && this.data.styles[row.style[i]].aside) || (outliers && !this.model.isOutlier(row, i));
+  }
+
   weightOf(row, i) { return this.named?.[row.style[i]] ? Infinity : row.dur[i]; }
 
   paintSpan({row, y, height, summary}, i, x, width, share) {
@@ -139,6 +151,8 @@ class TimelinePainter {
     const single = !(row.count?.[i] > 0) && row.places === 1;
     if (row.kind === 'idle') {
       if (share < 0.5) return;
+      // A line of work is left over a group's bubble, so that one rank which keeps the rest waiting shows.
+      if (row.places > 1 && share < 1 && height > 2) [y, height] = [y + 1, height - 1];
       const striped = single && width >= 4 && height >= 4;
       this.fill(this.color('--page'), x, y, width, height);
       this.fill(striped ? this.stripesOf(style.ink) : this.color(style.ink), x, y, width, height,
@@ -252,9 +266,9 @@ class TimelinePainter {
     const bands = this.bands.slice(this.bands.findLastIndex(band => !band.row && holds(band)) + 1);
     const here = bands.filter(band => band.row && holds(band)).reverse(), ns = this.timeAt(x);
     for (const [slack, behind] of [[0, false], [0, true], [2 * this.nsPerPixel, true]]) {
-      for (const {row, summary} of here) {
-        const i = firstEndingAfter(row, ns - slack);
-        if (!(row.start[i] <= ns + slack) || (summary && data.styles[row.style[i]].aside)) continue;
+      for (const band of here) {
+        const {row} = band, i = firstEndingAfter(row, ns - slack);
+        if (!(row.start[i] <= ns + slack) || this.leavesOut(band, i)) continue;
         if ((row.kind === 'idle' && row.fill?.[i] < 50) || (data.styles[row.style[i]].behind && !behind)) continue;
         return {text: model.describe(row, i), span: [row.start[i], row.start[i] + row.dur[i]]};
       }

@@ -82,8 +82,10 @@ std::string findings(const ReportContent& content, const RunOutline& outline) {
                     lostTimeText(finding), safe(finding.title), safe(finding.evidence), safe(finding.advice));
     if (!finding.set.empty()) html += fmt::format("Try<code>{}</code>", safe(setArguments(finding.set)));
     if (const std::optional<Range> window = outline.windowOf({finding.step, finding.step}))
-      html += fmt::format(R"(<button class="live" data-window="{:.0f} {:.0f}">Show step {}</button>)",
-                          window->low, window->high, finding.step);
+      html += fmt::format(
+          R"(<button class="live" data-window="{:.0f} {:.0f}" data-rank="{}">Show step {}</button>)",
+          window->low, window->high, finding.ranks.size() == 1 ? std::to_string(finding.ranks[0]) : "",
+          finding.step);
     html += "</p></div>\n";
   }
   return html;
