@@ -39,7 +39,11 @@ public:
     call("Page.navigate", {{"url", url}});
     if (!eventually([&] { return !problems.isEmpty() || value("document.body?.className") == "ready"; }))
       throw std::runtime_error("The timeline did not start.");
-    value("document.getElementById('timeline').scrollIntoView()");
+    scrollTo("#canvas");
+  }
+
+  void scrollTo(const QString& selector) {
+    value("document.querySelector('" + selector + "').scrollIntoView({block: 'center'})");
     frame();
   }
 
@@ -67,7 +71,7 @@ public:
   }
   void click(QPointF at) { drag(at, at); }
   void click(const QString& selector) {
-    value("document.querySelector('" + selector + "').scrollIntoView({block: 'center'})");
+    scrollTo(selector);
     click(cornerOf(selector) + QPointF(8, 8));
   }
   void press(const QString& key) {

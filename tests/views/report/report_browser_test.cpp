@@ -152,7 +152,7 @@ private slots:
     open("hostile.weft", {.baseline = path("hostile.weft")});
     browser_->move(onCanvas(500, kRuler + kPitch / 2));
     VERIFY_CONTAINS(browser_->tooltip(), "<b id=evil>&amp;</b></svg><script>");
-    browser_->value("document.querySelector('[data-tip*=evil]').scrollIntoView({block: 'center'})");
+    browser_->scrollTo("[data-tip*=evil]");
     browser_->move(browser_->cornerOf("[data-tip*=evil]") + QPointF(4, 4));
     VERIFY_CONTAINS(browser_->tooltip(), "<b id=evil>&amp;");
     QCOMPARE(browser_->value("document.querySelectorAll('#evil, script').length"), 1);
@@ -171,6 +171,7 @@ private slots:
     open("large.weft");
     VERIFY_CONTAINS(browser_->text("coverage"), "every span of step");
     browser_->click("[data-move=all]");
+    browser_->scrollTo("#canvas");
     const RunReader run(path("large.weft"));
     const std::string outlier =
         " FROM spans WHERE name = 'forward' AND step = 1 ORDER BY dur_ns DESC LIMIT 1";
