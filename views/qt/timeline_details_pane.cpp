@@ -72,7 +72,6 @@ TimelineDetailsPane::TimelineDetailsPane()
     tree->setSelectionMode(QAbstractItemView::ExtendedSelection);
     tree->setContextMenuPolicy(Qt::ActionsContextMenu);
     tree->setMinimumSize(120, 40);
-    tree->setStyleSheet("QTreeView { padding-left: 4px } QTreeView::item { padding: 1px 4px }");
     QAction* copy =
         tree->addAction(tr("Copy"), QKeySequence::Copy, tree, [tree] { copySelectedLines(*tree); });
     copy->setShortcutContext(Qt::WidgetShortcut);

@@ -112,7 +112,6 @@ void TimelineView::addControls() {
   QPushButton* notes =
       addButton("timelineNotes", tr("Notes ▾"), tr("Add a note to the selection (N), or go to one"));
   notes->setMenu(notes_);
-  notes->setStyleSheet("QPushButton::menu-indicator { image: none; width: 0 }");
   connect(notes_, &QMenu::aboutToShow, this, &TimelineView::fillNotesMenu);
 
   search_ = named(new QLineEdit, "timelineSearch");
@@ -129,8 +128,7 @@ void TimelineView::addControls() {
   for (const bool backwards : {true, false}) {
     QPushButton* button = backwards ? addButton("timelinePrevious", "‹", tr("Previous match (Shift+F3)"))
                                     : addButton("timelineNext", "›", tr("Next match (F3)"));
-    button->setFixedWidth(30);
-    button->setStyleSheet("padding-left: 0; padding-right: 0");
+    button->setMaximumWidth(36);
     connect(button, &QPushButton::clicked, this, [this, backwards] { browser().findNext(backwards); });
   }
   status_ = named(plainLabel({}, "muted"), "timelineStatus");

@@ -52,6 +52,8 @@ QLabel[edited="true"] { color: @accent; font-weight: bold; }
 #banner { background: @page; border-left: 4px solid @bad; border-bottom: 1px solid @grid; }
 QTableView, QTreeView, #recentFiles { border: none; background: @page; alternate-background-color: @panel; }
 QTableView, QTreeView { selection-background-color: @chosen; selection-color: @text; }
+#timelineDetails QTreeView::item { padding: 1px 4px; }
+#timelineNotes::menu-indicator { image: none; width: 0; }
 QHeaderView { background: @page; }
 QHeaderView::section { background: @page; color: @muted; border: none; border-bottom: 1px solid @axis; padding: 4px 6px; }
 #recentFiles::item { padding: 4px 0; color: @accent; }

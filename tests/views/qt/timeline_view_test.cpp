@@ -14,6 +14,7 @@
 #include "tests/views/qt/window_driver.h"
 #include "tests/views/timeline_reading.h"
 #include "views/imgui/imgui_timeline.h"
+#include "views/qt/widgets.h"
 
 using namespace weft;
 
@@ -169,6 +170,28 @@ private slots:
     QCOMPARE(app.context.selection().ranks, (std::vector{1, 3}));
     app.click(app.nameOf("replica 1"));
     QVERIFY(!app.names("rank 1") && app.names("rank 2"));
+  }
+
+  void manyCountersFoldAway() {
+    RunWriter writer(folder_ / "counters.weft", {.ranks = 1});
+    writer.addSpan({.track = writer.addTrack(0, TrackKind::Main, "main"), .durNs = 1000});
+    for (int index = 0; index < 9; ++index) writer.addCounter({"queue " + std::to_string(index)});
+    writer.finish(RunState::Finished);
+    Hosted app(folder_ / "counters.weft");
+    QVERIFY(!app.names("queue 8"));
+    app.click(app.nameOf("9 counters"));
+    QVERIFY(app.names("queue 8"));
+  }
+
+  void allTextFollowsTheDarkTheme() {
+    Hosted app(run_);
+    applyTheme(app.widget, Theme::Dark);
+    app.drag({300, 8}, {1200, 8});
+    for (const char* name : {"timelineFacts", "timelineNotes", "timelineNext"}) {
+      const QPalette palette = app.find<QWidget>(name)->palette();
+      QVERIFY2(palette.text().color().lightness() > 128 && palette.buttonText().color().lightness() > 128,
+               name);
+    }
   }
 
   void aClickedSpanShowsItsFiguresAndSelectsIt() {

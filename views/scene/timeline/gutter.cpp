@@ -87,7 +87,7 @@ void addControls(Scene& scene, const TimelineFrame& frame, const Row& row, const
   };
   scene.hits.push_back({box, [&picture, row] { return tooltipOf(picture, row); }, pick});
   if (!picture.interactive || box.height < kReadableRow || row.key.kind == RowKey::Kind::CriticalPath ||
-      row.key.count > 1)
+      row.key.count > 1 || row.key.id < 0)
     return;
   const bool pinned = std::ranges::count(picture.arrangement.pinned, row.key) > 0;
   const Box pin{box.right() - kControlWidth - 2, box.y, kControlWidth, box.height};

@@ -135,6 +135,8 @@ std::string RankTree::nameOf(const RowKey& key) const {
   if (key.kind == RowKey::Kind::Ranks)
     return ranks.size() == 1 ? fmt::format("rank {}", key.first)
                              : fmt::format("ranks {}–{}", key.first, ranks.back());
+  if (key.kind == RowKey::Kind::Counter && key.id < 0)
+    return fmt::format("{} counters", countersOf(key.first).size());
   if (key.kind == RowKey::Kind::Counter)
     for (const RankCounter& counter : countersOf(key.first))
       if (static_cast<std::int64_t>(counter.id) == key.id) return counter.name;

@@ -12,6 +12,10 @@ constexpr float kGutter = 150, kTracedGutter = 196;
 constexpr float kTallestRank = 84, kNaturalRank = 40, kHeaderRow = 28, kListedRank = 20, kThinnestRow = 3;
 constexpr float kLaneHeight = 17, kCounterHeight = 30, kTallestPlot = 520;
 
+constexpr std::size_t kMostListedCounters = 4;
+
+RowKey countersHeading(int rank) { return {RowKey::Kind::Counter, rank, 1, -1}; }
+
 float topOf(const Arrangement& arrangement) {
   return kTimeRulerHeight + kStepRulerHeight + (arrangement.noteRuler ? kNoteRulerHeight : 0) + 2;
 }
@@ -130,7 +134,12 @@ void RowLayout::addRank(const Arrangement& arrangement, int rank, float pitch, s
   add(RowKey::ofRank(rank), expanded ? std::min(pitch, kHeaderRow) : pitch, indent, true);
   if (!expanded) return;
   for (const TrackRow* track : tree_.tracksOf(rank)) addTrack(arrangement, *track, indent + 1);
-  for (const RankCounter& counter : tree_.countersOf(rank))
+  std::span<const RankCounter> counters = tree_.countersOf(rank);
+  if (counters.size() > kMostListedCounters) {
+    add(countersHeading(rank), kLaneHeight, indent + 1, true);
+    if (!arrangement.expanded.contains(countersHeading(rank))) counters = {};
+  }
+  for (const RankCounter& counter : counters)
     add({RowKey::Kind::Counter, rank, 1, static_cast<std::int64_t>(counter.id)}, kCounterHeight, indent + 1);
   next_ += 4;
 }

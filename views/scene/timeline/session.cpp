@@ -164,7 +164,7 @@ void TimelineBrowser::Session::setGrouping(Grouping grouping) {
 }
 
 void TimelineBrowser::Session::toggle(const RowKey& row) {
-  if (row.kind == RowKey::Kind::CriticalPath || row.kind == RowKey::Kind::Counter) return;
+  if (row.kind == RowKey::Kind::CriticalPath) return;
   const RowKey key = row.kind == RowKey::Kind::Ranks ? RowKey::ofRank(row.first) : row;
   // The heights of ranks may change, but this one stays where it was.
   const auto top = [&] {
