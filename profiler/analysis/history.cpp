@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "profiler/analysis/complete_steps.h"
 #include "profiler/analysis/statistics.h"
 
 namespace weft {
@@ -39,10 +40,12 @@ void measure(HistoryEntry& entry) {
     const std::vector<StepRow> steps = run.steps();
     if (steps.empty()) return;
     entry.steps = StepRange{steps.front().step, steps.back().step};
-    const Pace pace = paceOf(run.steps(steadySteps(steps)));
+    const std::vector<StepRow> steady = run.steps(steadySteps(steps));
+    const Pace pace = paceOf(steady);
     entry.stepNs = pace.medianStepNs;
     entry.tokensPerS = pace.tokensPerS;
-    entry.idleFraction = breakdownOf(run, steadySteps(steps)).idleFraction();
+    if (const CompleteSteps complete = completeStepsOf(steady, run.losses()); !complete.steps.empty())
+      entry.idleFraction = breakdownOver(run, complete.ranges).idleFraction();
   });
 }
 

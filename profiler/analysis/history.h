@@ -12,7 +12,8 @@ struct HistoryEntry {
   int trial = 0;                   ///< Its trial's number; 0 for the job's own runs.
   std::optional<StepRange> steps;  ///< Empty until one has finished.
   // Without warm-up:
-  double stepNs = 0, tokensPerS = 0, idleFraction = 0;
+  double stepNs = 0, tokensPerS = 0;
+  std::optional<double> idleFraction;
   /// The first run of its trial, else the run that it continues, else the job's previous run. May be empty.
   std::filesystem::path baseline;
   std::vector<SettingChange> changes;

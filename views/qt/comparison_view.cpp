@@ -5,10 +5,10 @@
 #include <QElapsedTimer>
 #include <QPushButton>
 #include <QSpinBox>
-#include <QSplitter>
 #include <algorithm>
 #include <climits>
 
+#include "views/qt/splitter.h"
 #include "views/qt/widgets.h"
 #include "views/scene/comparison_chart.h"
 #include "views/scene/differences_chart.h"
@@ -39,15 +39,12 @@ ComparisonView::ComparisonView(Renderer renderer)
       differences_(named(new ChartWidget(renderer), "differences")) {
   split_->addWidget(verdicts_);
   split_->addWidget(differences_);
-  auto* parts = new QSplitter;
-  parts->addWidget(split_);
-  parts->addWidget(timelines_);
-  parts->setSizes({900, 1100});
+  split_->setHandleWidth(1);
   auto* column = new QVBoxLayout(this);
   column->setContentsMargins(0, 0, 0, 0);
   column->setSpacing(0);
   column->addLayout(makeControls());
-  column->addWidget(parts, 1);
+  column->addWidget(splitterOf(Qt::Horizontal, {{split_, 9}, {timelines_, 11}}), 1);
 
   timer_.setSingleShot(true);
   connect(&timer_, &QTimer::timeout, this, &ComparisonView::refresh);

@@ -73,7 +73,7 @@ void fill(QTreeWidgetItem& row, const HistoryEntry& run, Theme theme) {
 
   row.setText(StepTime, qtText(run.steps ? durationText(run.stepNs) : kNoFigure));
   row.setText(Tokens, qtText(run.tokensPerS > 0 ? countText(run.tokensPerS) : kNoFigure));
-  row.setText(Idle, qtText(run.steps ? percentText(run.idleFraction) : kNoFigure));
+  row.setText(Idle, qtText(textOf(run.idleFraction, percentText)));
   for (const Column figure : {StepTime, Tokens, Idle})
     row.setTextAlignment(figure, Qt::AlignRight | Qt::AlignVCenter);
   row.setText(LayoutName, qtText(runTitle(run.info, "")));

@@ -141,8 +141,8 @@ void JobTextEditor::markLines() {
   tint(textCursor(), Ink::Accent, 0.08F);
   for (const JobProblem& problem : job_.problems()) {
     if (problem.line < 1) continue;
-    QTextEdit::ExtraSelection wave{QTextCursor(document()->findBlockByNumber(std::min(problem.line, blockCount()) - 1)),
-                        {}};
+    QTextEdit::ExtraSelection wave{
+        QTextCursor(document()->findBlockByNumber(std::min(problem.line, blockCount()) - 1)), {}};
     tint(wave.cursor, Ink::Bad, 0.12F);
     wave.cursor.movePosition(QTextCursor::EndOfBlock, QTextCursor::KeepAnchor);
     wave.format.setUnderlineStyle(QTextCharFormat::WaveUnderline);

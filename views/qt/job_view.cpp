@@ -2,11 +2,11 @@
 
 #include <QBoxLayout>
 #include <QComboBox>
-#include <QSplitter>
 
 #include "views/qt/job_document.h"
 #include "views/qt/job_file_bar.h"
 #include "views/qt/job_text_editor.h"
+#include "views/qt/splitter.h"
 #include "views/qt/widgets.h"
 #include "views/scene/rank_grid_chart.h"
 
@@ -52,13 +52,9 @@ JobView::JobView(JobDocument& document, Renderer renderer)
       {tr("pipeline stage"), tr("data replica"), tr("tensor rank"), tr("context rank"), tr("expert share")});
   auto* right = new QWidget;
   stackUnderChoice(*right, tr("Colour by"), colouredBy_, grids_);
-  auto* halves = new QSplitter;
-  halves->addWidget(left);
-  halves->addWidget(right);
-  halves->setSizes({1000, 1000});
   auto* all = new QVBoxLayout(this);
   all->setContentsMargins(0, 0, 0, 0);
-  all->addWidget(halves);
+  all->addWidget(splitterOf(Qt::Horizontal, {{left, 1}, {right, 1}}));
 
   connect(problems_, &QLabel::linkActivated, this,
           [this](const QString& line) { text_->goToLine(line.toInt()); });

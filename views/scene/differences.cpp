@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "profiler/analysis/complete_steps.h"
 #include "profiler/analysis/noise.h"
 #include "views/scene/figures.h"
 
@@ -21,13 +22,16 @@ using Series = std::vector<double>;  ///< A value for each step.
 using NamedSeries = std::map<std::string, Series>;
 
 struct StepFigures {
+  std::vector<std::int64_t> steps;
   Series durNs, tokens, idleNs;
   NamedSeries workNs, causeNs, bytes;
 };
 
 StepFigures figuresOf(const RunReader& run, StepRange range) {
   StepFigures figures;
-  const std::vector<StepRow> steps = run.steps(range);
+  std::vector<StepRow> steps = run.steps(range);
+  if (CompleteSteps complete = completeStepsOf(steps, run.losses()); !complete.steps.empty())
+    steps = std::move(complete.steps);
   figures.idleNs.resize(steps.size());
   std::set<int> ranks;  // An import may lack some.
   for (std::size_t i = 0; i < steps.size(); ++i) {
@@ -35,6 +39,7 @@ StepFigures figuresOf(const RunReader& run, StepRange range) {
       series.try_emplace(name, steps.size()).first->second[i] += static_cast<double>(amount);
     };
     const StepRange step{steps[i].step, steps[i].step};
+    figures.steps.push_back(steps[i].step);
     figures.durNs.push_back(static_cast<double>(steps[i].durNs()));
     figures.tokens.push_back(static_cast<double>(steps[i].tokens));
     for (const TimeRow& row : run.timeTotals(step)) {
@@ -119,14 +124,14 @@ std::vector<Difference> differencesOf(const RunReader& before, const RunReader& 
   StepFigures first = figuresOf(before, comparison.before.range),
               second = figuresOf(after, comparison.after.range);
   if (!(sumOf(first.durNs) > 0 && sumOf(second.durNs) > 0)) return {};
-  const bool paired = comparison.sameSteps && first.durNs.size() == second.durNs.size();
+  const bool paired = first.steps == second.steps;
 
   std::vector<Difference> all{judged({"Step", "mean time", "ns"}, first.durNs, second.durNs, paired)};
   if (sumOf(first.tokens) > 0 && sumOf(second.tokens) > 0)
     all.push_back(judged({"Step", "tokens/s", "tokens/s"}, ratioOf(first.tokens, first.durNs, 1e9),
                          ratioOf(second.tokens, second.durNs, 1e9), paired));
-  // Time whose records were lost is not known to be idle.
-  if (!first.workNs.empty() && !second.workNs.empty() && before.losses().empty() && after.losses().empty())
+  const bool idleIsKnown = comparison.before.idleIsKnown && comparison.after.idleIsKnown;
+  if (idleIsKnown)
     all.push_back(judged({"Step", "idle share", "share"}, ratioOf(first.idleNs, first.durNs, 1),
                          ratioOf(second.idleNs, second.durNs, 1), paired));
 
@@ -140,7 +145,7 @@ std::vector<Difference> differencesOf(const RunReader& before, const RunReader& 
                             paired));
     addGroup(all, std::move(rows), unit == "ns" ? leastNs : 0);
   };
-  addNamed("Idle, on a mean rank", &StepFigures::causeNs, "ns");
+  if (idleIsKnown) addNamed("Idle, on a mean rank", &StepFigures::causeNs, "ns");
   addNamed("Work, on a mean rank", &StepFigures::workNs, "ns");
   addNamed("Traffic, of all ranks", &StepFigures::bytes, "bytes");
   std::vector<Difference> kernels;

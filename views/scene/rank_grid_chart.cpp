@@ -52,8 +52,7 @@ private:
     const int rows = (perNode_ + tiling.cellsAcross - 1) / tiling.cellsAcross;
     tiling.node = {tiling.cell.width * static_cast<float>(tiling.cellsAcross) + 2 * kNodePadding - 1,
                    cell * static_cast<float>(rows) + tiling.nameHeight + 2 * kNodePadding - 1};
-    const float fitting =
-        std::max((width - 2 * kMargin + kNodeGap) / (tiling.node.width + kNodeGap), 1.0F);
+    const float fitting = std::max((width - 2 * kMargin + kNodeGap) / (tiling.node.width + kNodeGap), 1.0F);
     // A power of two, so that stages and replicas line up.
     tiling.nodesAcross = static_cast<int>(std::bit_floor(static_cast<unsigned>(fitting)));
     const int nodeRows = (nodes() + tiling.nodesAcross - 1) / tiling.nodesAcross;

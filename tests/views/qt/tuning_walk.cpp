@@ -90,8 +90,8 @@ private slots:
     app.show("history");
     picture("history", app.find("historyDock"));
 
-    const ProgramResult report = runWeft({"report", state().runs[2].file, "--baseline", state().runs[1].file,
-                                          "-o", runs / "tuning.html"});
+    const ProgramResult report = runWeft(
+        {"report", state().runs[2].file, "--baseline", state().runs[1].file, "-o", runs / "tuning.html"});
     QVERIFY2(report.status == 0, qPrintable(report.err));
   }
 };
