@@ -17,7 +17,7 @@ namespace weft {
 namespace {
 
 enum Column : std::uint8_t { Started, Run, Changed, Gain, StepTime, Tokens, Idle, LayoutName };
-constexpr int kWidestColumn = 330;
+constexpr int kWidestColumn = 400, kRowHeight = 22;
 
 QString kindOf(const HistoryEntry& run) {
   const std::string steps = run.steps ? stepsText(*run.steps) : "no steps";
@@ -50,6 +50,7 @@ QString tooltip(const QStringList& lines) {
 
 void fill(QTreeWidgetItem& row, const HistoryEntry& run, Theme theme) {
   const QDateTime started = QDateTime::fromMSecsSinceEpoch(run.info.createdNs / 1'000'000);
+  row.setSizeHint(LayoutName, {0, kRowHeight});
   row.setData(Started, Qt::UserRole, qtPath(run.file));
   row.setText(Started,
               started.toString(started.date() == QDate::currentDate() ? "HH:mm:ss" : "yyyy-MM-dd HH:mm"));
@@ -94,9 +95,12 @@ HistoryView::HistoryView(std::filesystem::path runsFolder)
   header.setToolTip(Changed, tr("Against the first run of its trial, or else the run before it"));
   header.setToolTip(Gain, tr("Speed in tokens over that run's, ± the 95% interval of step-to-step noise"));
   header.setToolTip(StepTime, tr("The median, without warm-up"));
+  for (const Column figure : {StepTime, Tokens, Idle})
+    header.setTextAlignment(figure, Qt::AlignRight | Qt::AlignVCenter);
   table_->setAccessibleName(tr("This job's runs"));
   table_->setRootIsDecorated(false);
   table_->setUniformRowHeights(true);
+  table_->setAllColumnsShowFocus(true);
   table_->setFrameShape(QFrame::NoFrame);
   table_->setSelectionMode(QAbstractItemView::ExtendedSelection);
   note_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);

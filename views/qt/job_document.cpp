@@ -78,6 +78,7 @@ void JobDocument::open(const JobSource& source) {
   fileText_ = source.text;
   setText(openedText_);
   noteFileText(source.text);
+  emit opened();
 }
 
 void JobDocument::edit(const QString& description, const Rewrite& rewrite, const QString& group) {

@@ -52,6 +52,7 @@ public:
   void reload();
 
 signals:
+  void opened();
   void changed();
   /// The file's name, or what is known of it, has changed.
   void fileChanged();

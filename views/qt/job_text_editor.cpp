@@ -66,12 +66,14 @@ JobTextEditor::JobTextEditor(JobDocument& document)
   setFont(QFontDatabase::systemFont(QFontDatabase::FixedFont));
   setUndoRedoEnabled(false);
   setReadOnly(true);
+  setCenterOnScroll(true);
   job_.takeUndoKeysOf(*this);
   gutter_->installEventFilter(this);
   connect(this, &QPlainTextEdit::textChanged, this, &JobTextEditor::writeDocument);
   connect(this, &QPlainTextEdit::blockCountChanged, this, &JobTextEditor::placeGutter);
   connect(this, &QPlainTextEdit::updateRequest, gutter_, qOverload<>(&QWidget::update));
   connect(this, &QPlainTextEdit::cursorPositionChanged, this, &JobTextEditor::markLines);
+  connect(&job_, &JobDocument::opened, this, [this] { moveCursor(QTextCursor::Start); });
   connect(&job_, &JobDocument::changed, this, &JobTextEditor::showDocument);
 }
 
@@ -114,13 +116,11 @@ void JobTextEditor::showDocument() {
   const QScopedValueRollback updating(updating_, true);
   const Splice splice = spliceBetween(shownText(), withPlainBreaks(decoded(job_.source().text)));
   if (splice.removed > 0 || !splice.added.isEmpty()) {
-    const bool opening = document()->isEmpty() || job_.undoStack().count() == 0;
     QTextCursor cursor(document());
     cursor.setPosition(static_cast<int>(splice.at));
     cursor.setPosition(static_cast<int>(splice.at + splice.removed), QTextCursor::KeepAnchor);
     cursor.insertText(splice.added);
     // Shows what the form or an undo has changed.
-    if (opening) cursor.setPosition(0);
     setTextCursor(cursor);
   }
   setReadOnly(false);

@@ -21,7 +21,7 @@ QString problemsText(const std::vector<JobProblem>& problems, Theme theme) {
     const QString link = QString("<a href='%1' style='color:%2'>Line %1</a>: ")
                              .arg(problems[i].line)
                              .arg(qtText(hexColorOf(Ink::Accent, theme)));
-    lines << (problems[i].line > 0 ? link : QString()) + richText(problems[i].message);
+    lines << (problems[i].line > 0 ? link : QString()) + richText(problems[i].message).remove("--set ");
   }
   if (problems.size() > kMostProblems) lines << QString("and %1 more").arg(problems.size() - kMostProblems);
   return lines.join("<br>");

@@ -129,7 +129,7 @@ void Workbench::openJobFile(const std::filesystem::path& file) {
 void Workbench::openJob(const JobSource& source) {
   job_->setJob(source);
   start_->addRecentFile(source.file);
-  for (QAction* button : jobButtons_) button->setVisible(true);
+  jobButtons_->setVisible(true);
   pages_->setCurrentWidget(docks_);
   docks_->setSplit(true);
   docks_->offerDocks();

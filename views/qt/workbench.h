@@ -102,7 +102,7 @@ private:
   QProgressBar* progress_;
   QAction *exportAction_, *darkAction_;
   bool closing_ = false, awaitsParent_ = false, editsSettled_ = false;
-  QList<QAction*> jobButtons_;  ///< In the toolbar.
+  QAction* jobButtons_ = nullptr;  ///< In the toolbar.
   BackgroundQueue exports_;
 };
 

@@ -49,8 +49,13 @@ void Workbench::addToolBars() {
   bar->setMovable(false);
   QPushButton* start = buttonFor(job_->startAction);
   start->setProperty("role", "primary");
-  jobButtons_ = {bar->addWidget(start), bar->addWidget(buttonFor(job_->stopAction))};
-  for (QAction* button : jobButtons_) button->setVisible(false);
+  // In a widget of their own, since a toolbar enables a widget when it shows it.
+  auto* buttons = new QHBoxLayout(new QWidget);
+  buttons->setContentsMargins(0, 0, 0, 0);
+  buttons->addWidget(start);
+  buttons->addWidget(buttonFor(job_->stopAction));
+  jobButtons_ = bar->addWidget(buttons->parentWidget());
+  jobButtons_->setVisible(false);
 
   runs_->setPlaceholderText(tr("No run"));
   runs_->setAccessibleName(tr("The run on show"));

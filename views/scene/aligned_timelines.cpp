@@ -19,9 +19,9 @@ std::span<const StepRow> stepsOf(const RunOutline& outline, StepRange range) {
           std::ranges::upper_bound(outline.steps, range.last, {}, &StepRow::step)};
 }
 
-double distanceFromMedian(const StepRow& step, const ComparedRun& run) {
-  return std::abs(std::log(static_cast<double>(std::max<std::int64_t>(step.durNs(), 1)) /
-                           static_cast<double>(std::max<std::int64_t>(run.stepNs, 1))));
+double logOverMedian(const StepRow& step, const ComparedRun& run) {
+  return std::log(static_cast<double>(std::max<std::int64_t>(step.durNs(), 1)) /
+                  static_cast<double>(std::max<std::int64_t>(run.stepNs, 1)));
 }
 
 const StepRow* stepOf(const AlignedRun& run) {
@@ -98,8 +98,10 @@ AlignedRuns alignTypicalSteps(const RunReader& before, const RunReader& after, c
     runs[side].title = runTitle({.origin = compared[side]->origin, .label = compared[side]->label}, "run");
     double nearest = std::numeric_limits<double>::infinity();
     for (std::size_t i = 0; i < steps[side].size(); ++i) {
-      const double distance = distanceFromMedian(steps[side][i], *compared[side]) +
-                              (paired ? distanceFromMedian(steps[1 - side][i], *compared[1 - side]) : 0);
+      const double own = logOverMedian(steps[side][i], *compared[side]);
+      const double other = paired ? logOverMedian(steps[1 - side][i], *compared[1 - side]) : own;
+      // Above all, the two steps should differ as much as the runs do.
+      const double distance = std::abs(own + other) / 2 + 2 * std::abs(own - other);
       if (distance >= nearest) continue;
       nearest = distance;
       runs[side].step = steps[side][i].step;

@@ -147,7 +147,12 @@ std::vector<Difference> differencesOf(const RunReader& before, const RunReader& 
   };
   if (idleIsKnown) addNamed("Idle, on a mean rank", &StepFigures::causeNs, "ns");
   addNamed("Work, on a mean rank", &StepFigures::workNs, "ns");
-  addNamed("Traffic, of all ranks", &StepFigures::bytes, "bytes");
+  // A trace without transfers may just not have recorded them.
+  const auto knowsTraffic = [](const ComparedRun& run, const StepFigures& figures) {
+    return run.tokensPerS > 0 || !figures.bytes.empty();
+  };
+  if (knowsTraffic(comparison.before, first) && knowsTraffic(comparison.after, second))
+    addNamed("Traffic, of all ranks", &StepFigures::bytes, "bytes");
   std::vector<Difference> kernels;
   for (const KernelChange& kernel : comparison.kernels)
     kernels.push_back({"Kernels, over the whole run", kernel.name, "ns", kernel.beforeNs, kernel.afterNs});

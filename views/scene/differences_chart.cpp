@@ -12,7 +12,7 @@
 namespace weft {
 namespace {
 
-constexpr float kRowHeight = 18, kCellWidth = 62, kLeastName = 160, kLeastBars = 70, kMostBars = 220;
+constexpr float kRowHeight = 18, kCellWidth = 66, kLeastName = 160, kLeastBars = 70, kMostBars = 220;
 constexpr std::array<const char*, 5> kHeadings{"Before", "After", "Change", "Noise", "Verdict"};
 
 Ink inkOf(Change change) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -13,8 +14,15 @@
 namespace weft {
 namespace {
 
-constexpr float kLargestCell = 48, kSmallestCell = 5, kNamedCell = 16, kNodePadding = 3, kNodeGap = 5;
-constexpr int kCellsAcrossNode = 8, kColours = 7;
+constexpr float kLargestCell = 48, kSmallestCell = 4, kNamedCell = 16;
+constexpr int kCellsAcrossNode = 8, kColours = 8;
+
+/// None is an encoder's colour.
+Ink llmInk(int index) {
+  constexpr std::array<Ink, kColours> kInks{Ink::Blue,  Ink::Mint, Ink::Pink,   Ink::Sky,
+                                            Ink::Green, Ink::Sand, Ink::Indigo, Ink::Grey};
+  return kInks.at(index % kColours);
+}
 
 class RankGridChart final : public Chart {
 public:
@@ -38,7 +46,7 @@ private:
   /// Where the nodes lie, for cells of one height.
   struct Tiling {
     Size cell, node;
-    float nameHeight = 0;
+    float nameHeight = 0, padding = 0, gap = 0;
     int cellsAcross = 1, nodesAcross = 1;
     float height = 0;
   };
@@ -46,17 +54,25 @@ private:
   int nodes() const { return (ranks_ + perNode_ - 1) / perNode_; }
 
   Tiling tilingOf(float width, float cell) const {
-    Tiling tiling{.cell = {cell >= 24 ? std::round(cell * 1.25F) : cell, cell},
-                  .nameHeight = cell >= kNamedCell ? kLineHeight : 0,
+    const bool roomy = cell >= 10;
+    Tiling tiling{.nameHeight = cell >= kNamedCell ? kLineHeight : 0,
+                  .padding = roomy ? 3.0F : 1.0F,
+                  .gap = roomy ? 5.0F : 2.0F,
                   .cellsAcross = std::min(perNode_, kCellsAcrossNode)};
-    const int rows = (perNode_ + tiling.cellsAcross - 1) / tiling.cellsAcross;
-    tiling.node = {tiling.cell.width * static_cast<float>(tiling.cellsAcross) + 2 * kNodePadding - 1,
-                   cell * static_cast<float>(rows) + tiling.nameHeight + 2 * kNodePadding - 1};
-    const float fitting = std::max((width - 2 * kMargin + kNodeGap) / (tiling.node.width + kNodeGap), 1.0F);
+    const auto across = static_cast<float>(tiling.cellsAcross);
+    const float room = width - 2 * kMargin + tiling.gap, frame = 2 * tiling.padding - 1;
     // A power of two, so that stages and replicas line up.
+    const float fitting = std::max(room / (cell * across + frame + tiling.gap), 1.0F);
     tiling.nodesAcross = static_cast<int>(std::bit_floor(static_cast<unsigned>(fitting)));
+    const float widest = std::floor(
+        (room / static_cast<float>(std::min(tiling.nodesAcross, nodes())) - frame - tiling.gap) / across);
+    tiling.cell = {std::max(std::min(widest, cell + 12), cell), cell};
+
+    const int rows = (perNode_ + tiling.cellsAcross - 1) / tiling.cellsAcross;
     const int nodeRows = (nodes() + tiling.nodesAcross - 1) / tiling.nodesAcross;
-    tiling.height = (tiling.node.height + kNodeGap) * static_cast<float>(nodeRows);
+    tiling.node = {tiling.cell.width * across + frame,
+                   cell * static_cast<float>(rows) + tiling.nameHeight + frame};
+    tiling.height = (tiling.node.height + tiling.gap) * static_cast<float>(nodeRows) + 2;
     return tiling;
   }
 
@@ -107,16 +123,16 @@ private:
     };
     for (int node = 0; node < nodes(); ++node) {
       const Point at = placeOf(node, tiling.nodesAcross, {kMargin, top},
-                               {tiling.node.width + kNodeGap, tiling.node.height + kNodeGap});
+                               {tiling.node.width + tiling.gap, tiling.node.height + tiling.gap});
       scene.shapes.push_back({{at.x, at.y, tiling.node.width, tiling.node.height}, Ink::Grid});
       if (tiling.nameHeight > 0)
-        scene.labels.push_back({{at.x + kNodePadding + 1, at.y + tiling.nameHeight / 2 + 1},
-                                elided(fmt::format("node {}", node), tiling.node.width - kNodePadding),
+        scene.labels.push_back({{at.x + tiling.padding + 1, at.y + tiling.nameHeight / 2 + 1},
+                                elided(fmt::format("node {}", node), tiling.node.width - tiling.padding),
                                 Ink::Muted});
       for (int slot = 0; slot < perNode_ && node * perNode_ + slot < ranks_; ++slot) {
         const Point corner =
-            placeOf(slot, tiling.cellsAcross, {at.x + kNodePadding, at.y + kNodePadding + tiling.nameHeight},
-                    tiling.cell);
+            placeOf(slot, tiling.cellsAcross,
+                    {at.x + tiling.padding, at.y + tiling.padding + tiling.nameHeight}, tiling.cell);
         addRank(scene, node * perNode_ + slot,
                 {corner.x, corner.y, tiling.cell.width - 1, tiling.cell.height - 1}, ofEncoders);
       }
@@ -127,7 +143,7 @@ private:
   void addRank(Scene& scene, int rank, const Box& box, bool ofEncoders) const {
     const std::optional<int> index = ofEncoders ? facts_.encoderGroupOf(rank) : facts_.indexOf(axis_, rank);
     Ink ink = Ink::Background;
-    if (index) ink = ofEncoders ? encoderInk(*index) : seriesInk(static_cast<std::size_t>(*index));
+    if (index) ink = ofEncoders ? encoderInk(*index) : llmInk(*index);
     scene.shapes.push_back({box, ink});
     scene.hits.push_back({box, [this, rank] { return facts_.describe(rank); }});
     const Ink textInk = index ? labelInkOn(ink) : Ink::Muted;
@@ -158,7 +174,7 @@ private:
         name += fmt::format(", {}{}", index + kColours, index + 2 * kColours < degree ? ", …" : "");
       else if (axis_ == GridAxis::Pipeline && degree <= kColours)
         name += ": " + facts_.layersOfStage(index);
-      entries.push_back({std::move(name), seriesInk(static_cast<std::size_t>(index))});
+      entries.push_back({std::move(name), llmInk(index)});
     }
     if (facts_.job().layout.llmRanks() < ranks_) entries.push_back({"no LLM", Ink::Axis, Fill::Outline});
     return entries;

@@ -130,9 +130,11 @@ private slots:
 
   void theFormChangesOnlyItsValueInTheText() {
     openJob();
+    QVERIFY(app_->enabled("startButton") && !app_->enabled("stopButton"));
     app_->type("layout.pp", "4");
     QCOMPARE(bytes(), replaced(kJob, "pp = 2", "pp = 4"));
     VERIFY_CONTAINS(text()->toPlainText(), "pp = 4  # two stages\n");
+    QCOMPARE(text()->textCursor().blockNumber() + 1, 6);
     app_->type("layout.stage_layers", "1,3,2,2");
     QCOMPARE(field("layout.stage_layers"), "1,3,2,2");
     QTest::keyClicks(app_->find("layout.encoder.placement"), "f");
