@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <QDir>
-#include <QTextBlock>
 #include <QTextBrowser>
 #include <QTreeWidget>
 
+#include "profiler/analysis/comparison.h"
 #include "tests/views/qt/window_driver.h"
 #include "views/qt/job_panel.h"
 
@@ -23,6 +23,7 @@ void clickLink(QTextBrowser& page, const QString& text) {
   QTextCursor found = page.document()->find(text);
   if (found.isNull()) throw std::runtime_error("There is no link " + text.toStdString());
   found.setPosition(found.selectionStart() + 2);
+  page.setTextCursor(found);
   QTest::mouseClick(page.viewport(), Qt::LeftButton, {}, page.cursorRect(found).center());
 }
 
@@ -40,9 +41,10 @@ private slots:
     const auto hasReached = [&](std::size_t run, int step) {
       return state().runs.size() > run && state().runs[run].status.nextStep >= step;
     };
-    const auto picture = [&](const QString& name, const QWidget* part) {
+    const auto picture = [&](const QString& name, const QWidget* part, int mostHeight = 1000) {
       QTest::qWait(kSettleMs);
-      const QRect area(part->mapTo(&app.window, QPoint()), part->size());
+      const QRect area(part->mapTo(&app.window, QPoint()),
+                       QSize(part->width(), std::min(part->height(), mostHeight)));
       const QImage image = app.window.grab(area).toImage().convertToFormat(QImage::Format_RGB888);
       QVERIFY(image.save(QDir(WEFT_SOURCE_DIR "/docs/images").filePath("tuning-" + name + ".png"), "PNG", 0));
     };
@@ -60,18 +62,20 @@ private slots:
     fmt::print("{}\n", findings->toPlainText().toStdString());
 
     clickLink(*findings, "Try layout.encoder.placement");
+    app.show("job");
+    picture("edit", app.find("jobDock"));
     app.click("keepButton");
     app.type("layout.pp", "1");
     app.type("layout.dp", "2");
-    app.show("job");
-    picture("edit", app.window.centralWidget());
 
     app.type("trialSteps", "15\t");
     app.click("trialButton");
     AWAIT(state().runs.size() == 4 && app.enabled("startButton"));
     QTest::keyClick(&app.window, Qt::Key_Backslash, Qt::ControlModifier);
     app.show("comparison");
-    QTest::keyClick(app.find("afterRun"), Qt::Key_Up);
+    const std::size_t best =
+        compareRuns(RunReader(state().runs[2].file), RunReader(state().runs[3].file)).speedup > 1 ? 3 : 2;
+    if (best == 2) QTest::keyClick(app.find("afterRun"), Qt::Key_Up);
     picture("compare", app.find("comparisonDock"));
     fmt::print("{}{}", app.chartText("comparison"), app.chartText("differences"));
 
@@ -79,19 +83,18 @@ private slots:
     auto* history = app.find<QTreeWidget>("history");
     AWAIT(history->topLevelItemCount() == 4);
     QTest::mouseClick(history->viewport(), Qt::LeftButton, {},
-                      history->visualItemRect(history->topLevelItem(1)).center());
+                      history->visualItemRect(history->topLevelItem(best == 3 ? 0 : 1)).center());
     app.click("useLayoutButton");
     app.click("relaunchButton");
     AWAIT(hasReached(4, 50));
     app.click("stopButton");
     AWAIT(app.enabled("startButton"));
-    app.window.resize(1280, 300);
     app.find("layoutDock")->close();
     app.show("history");
-    picture("history", app.find("historyDock"));
+    picture("history", app.find("historyDock"), 190);
 
     const ProgramResult report = runWeft(
-        {"report", state().runs[2].file, "--baseline", state().runs[1].file, "-o", runs / "tuning.html"});
+        {"report", state().runs[best].file, "--baseline", state().runs[1].file, "-o", runs / "tuning.html"});
     QVERIFY2(report.status == 0, qPrintable(report.err));
   }
 };
