@@ -292,9 +292,9 @@ void JobPanel::updateControls() {
   }
   setStyleProperty(*verdict_, "role", job ? "heading" : "problem");
   if (job)
-    verdict_->setText(QString("%1 rank%2: %3")
-                          .arg(QString::number(job->layout.ranks()), job->layout.ranks() == 1 ? "" : "s",
-                               layoutText(*job)));
+    verdict_->setText(layoutText(*job).startsWith("1 rank")
+                          ? layoutText(*job)
+                          : tr("%1 ranks: %2").arg(job->layout.ranks()).arg(layoutText(*job)));
   else
     verdict_->setText(reference_ ? tr("This job cannot run; see the problems above.") : "");
   QStringList lines;

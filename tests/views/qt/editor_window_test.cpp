@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <QComboBox>
-#include <QFileDialog>
 #include <QLineEdit>
 #include <QMessageBox>
 #include <QPlainTextEdit>
@@ -257,6 +256,9 @@ private slots:
     const Job job = *document().job();
     create_directory(path("other"));
     app_->click("saveJobAsButton");
+    app_->find("saveJobDialog")->activateWindow();
+    app_->find("fileNameEdit")->setFocus();
+    AWAIT(app_->find("fileNameEdit")->hasFocus());
     app_->type("fileNameEdit", "other/copy");
     press(app_->find("fileNameEdit"), Qt::Key_Return, {});
     AWAIT(app_->label("jobFileName") == "copy.toml");
@@ -399,7 +401,7 @@ private slots:
     const fs::path before = writeRun("a.weft", {.multiplexed = false}),
                    after = writeRun("b.weft", {.startNs = 1'800'000'000'000'000'000});
     compare(before, after);
-    app_->type("beforeStep", "7\t");
+    app_->type("beforeStep", "7\r");
     QCOMPARE(app_->find<QSpinBox>("afterStep")->value(), 7);
     ChartView& view = app_->view("alignedTimelines");
     const std::array durNs{number(before, "SELECT dur_ns FROM steps WHERE step = 7"),
@@ -433,7 +435,11 @@ private slots:
     VERIFY_CONTAINS(app_->chartText("comparison"), "Too few steps");
     VERIFY_CONTAINS(app_->chartText("comparison"), "does not record its samples");
     QCOMPARE(rowOf(app_->view("differences").scene(), "mean time").at(4), kNoFigure);
-    AWAIT(boxesOf(app_->view("alignedTimelines").scene(), "adam").size() == 4);
+    ChartView& view = app_->view("alignedTimelines");
+    const std::vector<Box> kernels = boxesOf(view.scene(), "adam");
+    QVERIFY(kernels.size() >= 4);
+    const float middle = view.scene().size.height / 2;
+    QVERIFY(kernels.front().y < middle && kernels.back().y > middle && kernels.front().x == kernels.back().x);
 
     writeRunNamed(path("hostile.weft"), kHostileName);
     const fs::path synthetic = writeRun("s.weft", {});

@@ -66,10 +66,10 @@ private slots:
 
   void startShowsTheJobLive() {
     QVERIFY(!app_->enabled("stopButton") && !app_->enabled("relaunchButton"));
-    app_->show("balance");
     app_->click("startButton");
-    AWAIT(app_->label("Step").toInt() >= 5 && app_->chartSays("timeline", "rank 1") &&
-          app_->chartSays("balance", "vision"));
+    AWAIT(app_->label("Step").toInt() >= 5 && app_->chartSays("timeline", "rank 1"));
+    app_->show("balance");
+    AWAIT(app_->chartSays("balance", "vision"));
     QVERIFY(!app_->enabled("startButton"));
     QCOMPARE(app_->label("Ranks"), "2");
     QCOMPARE(file(0).parent_path(), job_.path("my runs"));
@@ -115,9 +115,9 @@ private slots:
 
     const auto last = static_cast<std::int64_t>(stepsOf(file(1)).back());
     app_->show("traffic");
-    AWAIT(app_->chartSays("traffic", stepsText({last - 1, last})));
+    AWAIT(app_->chartSays("trafficTable", stepsText({last - 1, last})));
     VERIFY_CONTAINS(
-        app_->chartText("traffic"),
+        app_->chartText("trafficTable"),
         bytesText(
             number(file(1),
                    fmt::format("SELECT sum(bytes) / 2.0 FROM transfers WHERE kind = 'reshard' AND step >= {}",
