@@ -44,7 +44,7 @@ ComparisonView::ComparisonView(Renderer renderer)
   column->setContentsMargins(0, 0, 0, 0);
   column->setSpacing(0);
   column->addLayout(makeControls());
-  column->addWidget(splitterOf(Qt::Horizontal, {{split_, 9}, {timelines_, 11}}), 1);
+  column->addWidget(splitterOf(Qt::Horizontal, {{split_, 14}, {timelines_, 15}}), 1);
 
   timer_.setSingleShot(true);
   connect(&timer_, &QTimer::timeout, this, &ComparisonView::refresh);

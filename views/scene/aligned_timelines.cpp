@@ -49,17 +49,17 @@ public:
   AlignedTimelines(std::array<Half, 2> halves, Domain domain) : halves_(std::move(halves)), domain_(domain) {}
 
   std::optional<Domain> domain() const override { return domain_; }
-  float naturalHeight(float width) const override {
-    return 2 * (kCaptionHeight +
-                std::max(halves_[0].chart->naturalHeight(width), halves_[1].chart->naturalHeight(width)));
-  }
+  float naturalHeight(float width) const override { return 2 * (kCaptionHeight + tallerHeight(width)); }
   float rowZoomLimit(Size size) const override {
     const Size half = halfOf({size}).size;
     return std::max(halves_[0].chart->rowZoomLimit(half), halves_[1].chart->rowZoomLimit(half));
   }
 
   Scene draw(const Viewport& viewport) const override {
-    const Viewport half = halfOf(viewport);
+    // A few ranks leave the room to spare below both, where it does not come between them.
+    constexpr float kMostStretch = 1.3F;
+    Viewport half = halfOf(viewport);
+    half.size.height = std::min(half.size.height, std::round(kMostStretch * tallerHeight(half.size.width)));
     std::array parts{halves_[0].chart->draw(half), halves_[1].chart->draw(half)};
     const float left = std::max(parts[0].plot.x, parts[1].plot.x);
     Scene scene{.size = viewport.size};
@@ -82,6 +82,10 @@ public:
   }
 
 private:
+  float tallerHeight(float width) const {
+    return std::max(halves_[0].chart->naturalHeight(width), halves_[1].chart->naturalHeight(width));
+  }
+
   std::array<Half, 2> halves_;
   Domain domain_;
 };

@@ -438,7 +438,7 @@ private slots:
     ChartView& view = app_->view("alignedTimelines");
     const std::vector<Box> kernels = boxesOf(view.scene(), "adam");
     QVERIFY(kernels.size() >= 4);
-    const float middle = view.scene().size.height / 2;
+    const float middle = std::ranges::find(view.scene().labels, std::string("After"), &Label::text)->at.y;
     QVERIFY(kernels.front().y < middle && kernels.back().y > middle && kernels.front().x == kernels.back().x);
 
     writeRunNamed(path("hostile.weft"), kHostileName);

@@ -157,7 +157,7 @@ private slots:
     app_->click("keepButton");
     app_->type("layout.pp", "1");
     app_->type("layout.dp", "2");
-    app_->type("trialSteps", "5\t");
+    app_->type("trialSteps", "5\r");
     app_->click("trialButton");
     AWAIT(hasTrained(8, 1));
     QCOMPARE(stepsOf(file(5)).size(), 5U);

@@ -49,11 +49,11 @@ private slots:
       QVERIFY(image.save(QDir(WEFT_SOURCE_DIR "/docs/images").filePath("tuning-" + name + ".png"), "PNG", 0));
     };
 
-    app.window.resize(1280, 800);
+    app.window.resize(1400, 780);
     app.window.openJob(loadJobSource(WEFT_SOURCE_DIR "/resources/examples/stamps.toml",
                                      {"layout.encoder.placement=first-stage"}));
     app.click("startButton");
-    AWAIT(hasReached(0, 25));
+    AWAIT(hasReached(0, 15));
     app.click("stopButton");
     AWAIT(app.enabled("startButton"));
     app.show("overview");
@@ -68,7 +68,7 @@ private slots:
     app.type("layout.pp", "1");
     app.type("layout.dp", "2");
 
-    app.type("trialSteps", "15\t");
+    app.type("trialSteps", "13\r");
     app.click("trialButton");
     AWAIT(state().runs.size() == 4 && app.enabled("startButton"));
     QTest::keyClick(&app.window, Qt::Key_Backslash, Qt::ControlModifier);
@@ -86,7 +86,7 @@ private slots:
                       history->visualItemRect(history->topLevelItem(best == 3 ? 0 : 1)).center());
     app.click("useLayoutButton");
     app.click("relaunchButton");
-    AWAIT(hasReached(4, 50));
+    AWAIT(hasReached(4, 26));
     app.click("stopButton");
     AWAIT(app.enabled("startButton"));
     app.find("layoutDock")->close();
