@@ -57,13 +57,6 @@ QString unitText(Unit unit) {
   return kUnits.at(static_cast<std::size_t>(unit));
 }
 
-/// A spreadsheet would run a text that looks like a formula.
-QString fieldOf(QString text, bool isText) {
-  text.replace('\t', ' ').replace('\n', ' ');
-  if (isText && !text.isEmpty() && QStringLiteral("=+-@\"").contains(text.front())) text.prepend('\'');
-  return text;
-}
-
 /// As SQLite orders them: NULL, numbers, texts, blobs.
 bool precedes(const SqlValue& left, const SqlValue& right) {
   if (left.index() != right.index()) {
@@ -78,6 +71,12 @@ bool precedes(const SqlValue& left, const SqlValue& right) {
 }
 
 }  // namespace
+
+QString fieldOf(QString text, bool isText) {
+  text.replace('\t', ' ').replace('\n', ' ');
+  if (isText && !text.isEmpty() && QStringLiteral("=+-@\"").contains(text.front())) text.prepend('\'');
+  return text;
+}
 
 class TableModel final : public QAbstractTableModel {
 public:

@@ -9,6 +9,9 @@ class QSortFilterProxyModel;
 
 namespace weft {
 
+/// A cell for the clipboard. A spreadsheet would run a text that looks like a formula.
+QString fieldOf(QString text, bool isText);
+
 struct TableColumn {
   /// How numbers are written. `Plain` keeps all their digits.
   enum class Unit : std::uint8_t { Plain, Count, Nanoseconds, BytesPerSecond, Share };

@@ -8,6 +8,7 @@
 #include <QToolButton>
 #include <QTreeWidget>
 
+#include "views/qt/table_widget.h"
 #include "views/qt/widgets.h"
 
 namespace weft {
@@ -36,7 +37,11 @@ void copySelectedLines(const QTreeWidget& tree) {
     const QTreeWidgetItem* item = tree.topLevelItem(row);
     if (!item->isSelected()) continue;
     QStringList cells;
-    for (int column = 0; column < tree.columnCount(); ++column) cells << item->text(column);
+    for (int column = 0; column < tree.columnCount(); ++column) {
+      bool isNumber = false;
+      item->text(column).toDouble(&isNumber);
+      cells << fieldOf(item->text(column), !isNumber);
+    }
     lines << cells.join('\t');
   }
   QGuiApplication::clipboard()->setText(lines.join('\n'));

@@ -152,15 +152,22 @@ void TimelineView::fillNotesMenu() {
 
 void TimelineView::askForNote(const QString& draft) {
   if (browser_->tree() == nullptr) return;
+  // What is in sight must not move on while the note is typed.
+  if (chart_->view().following()) chart_->showRange(chart_->view().window());
   auto* dialog = named(new QInputDialog(this), "timelineNoteDialog");
   dialog->setAttribute(Qt::WA_DeleteOnClose);
   dialog->setWindowTitle(tr("Note"));
   dialog->setLabelText(tr("A note on the selection, or else on what is in sight:"));
   dialog->setTextValue(draft);
-  connect(dialog, &QInputDialog::textValueSelected, this, [this](const QString& text) {
-    // What could not be saved is offered again, so that it is not lost.
-    if (!browser().saveNote(text.trimmed().toStdString())) askForNote(text);
-  });
+  connect(dialog, &QInputDialog::textValueSelected, this,
+          [this, file = context().file()](const QString& text) {
+            if (file != context().file() || browser_->tree() == nullptr) {
+              emit context().failed(tr("Another run is on show, so this note was not saved: %1").arg(text));
+              return;
+            }
+            // What could not be saved is offered again, so that it is not lost.
+            if (!browser().saveNote(text.trimmed().toStdString())) askForNote(text);
+          });
   dialog->open();
 }
 

@@ -60,6 +60,9 @@ Workbench::Workbench(WorkbenchOptions options)
   addMenus();
   addToolBars();
   docks_->reset();
+  // Children are deleted in order, and the context must outlive its views.
+  context_->setParent(nullptr);
+  context_->setParent(this);
   setTheme(desktopTheme());
 
   const auto showProblem = [this](const QString& message) { banner_->showProblem(message); };

@@ -191,6 +191,7 @@ void Workbench::askForFolder() {
 
 void Workbench::askForReport() {
   if (!context_->outline()) return;
+  if (exports_.busy()) return statusBar()->showMessage(tr("The last report is still being written."));
   const std::filesystem::path& run = context_->file();
   auto* dialog = new ExportDialog({run,
                                    std::filesystem::path(run).replace_extension(".html"),

@@ -9,6 +9,8 @@ endif()
 find_package(SQLite3 REQUIRED)
 weft_tests(FILES run_views_test.cpp window_habits_test.cpp
            LIBRARIES weft_qt weft_imgui weft_synthetic weft_test_support SQLite::SQLite3 DEPENDS weft weft-gui)
+add_test(NAME hidpi_test COMMAND window_habits_test chartsUseEveryPixelOfTheScreen)
+set_tests_properties(hidpi_test PROPERTIES ENVIRONMENT QT_SCALE_FACTOR=2)
 weft_tests(FILES chart_views_test.cpp LIBRARIES weft_qt weft_synthetic weft_test_support DEPENDS weft)
 weft_tests(FILES editor_window_test.cpp LIBRARIES weft_qt weft_synthetic weft_test_support DEPENDS weft)
 weft_tests(FILES export_dialog_test.cpp LIBRARIES weft_qt weft_synthetic weft_test_support)

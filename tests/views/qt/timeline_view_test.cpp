@@ -1,10 +1,12 @@
 #include "views/qt/timeline_view.h"
 
+#include <QClipboard>
 #include <QComboBox>
 #include <QHeaderView>
 #include <QInputDialog>
 #include <QJsonObject>
 #include <QLineEdit>
+#include <QSignalSpy>
 #include <QTreeWidget>
 
 #include "profiler/analysis/units.h"
@@ -316,6 +318,40 @@ private slots:
     QVERIFY((readNotes(RunReader(run_)) == std::vector{Note{time.startNs, time.endNs, -1, "fixed"}}));
     QTest::keyClick(app.chart, Qt::Key_Delete);
     QVERIFY(readNotes(RunReader(run_)).empty() && bytesOf(run_) == before);
+  }
+
+  void aNoteStaysWithWhatWasInSight() {
+    writeRunNamed(folder_ / "other.weft", "other");
+    Hosted app(run_);
+    QVERIFY(app.view().following());
+    QTest::keyClick(app.chart, Qt::Key_N);
+    QVERIFY(!app.view().following());
+    const QSignalSpy failures(&app.context, &RunContext::failed);
+    app.context.open(folder_ / "other.weft");
+    auto* field = app.find<QInputDialog>("timelineNoteDialog")->findChild<QLineEdit*>();
+    QTest::keyClicks(field, "too late");
+    QTest::keyClick(field, Qt::Key_Return);
+    VERIFY_CONTAINS(failures.value(0).value(0).toString(), "too late");
+    QVERIFY(readNotes(RunReader(folder_ / "other.weft")).empty());
+  }
+
+  void theCriticalPathGetsARow() {
+    Hosted app(run_);
+    QVERIFY(!app.names("critical path"));
+    QTest::mouseClick(app.find<QPushButton>("timelineCritical"), Qt::LeftButton);
+    app.settle();
+    QVERIFY(app.names("critical path"));
+  }
+
+  void copiedNamesAreNoFormulas() {
+    writeRunNamed(folder_ / "formula.weft", "=1+1");
+    Hosted app(folder_ / "formula.weft");
+    app.drag({300, 8}, {1200, 8});
+    auto* facts = app.find<QTreeWidget>("timelineFacts");
+    facts->setFocus();
+    app.key(Qt::Key_A, Qt::ControlModifier);
+    app.key(Qt::Key_C, Qt::ControlModifier);
+    VERIFY_CONTAINS(QGuiApplication::clipboard()->text(), "'=1+1");
   }
 
   void twoTimelinesShareNothingAndNamesStayText() {

@@ -4,6 +4,8 @@
 #include <QComboBox>
 #include <QDialog>
 #include <QDockWidget>
+#include <QFileDialog>
+#include <QLineEdit>
 #include <QListWidget>
 #include <QMenu>
 #include <QScopeGuard>
@@ -95,6 +97,31 @@ private slots:
   void initTestCase() {
     writeSyntheticRun(run_, {.steps = 6});
     writeTracedRun(trace_);
+  }
+
+  void aRunOpensByDialog() {
+    const std::string file = copyIn("chosen", "run.weft");
+    WindowDriver app({});
+    QVERIFY(QTest::qWaitForWindowActive(&app.window));
+    QTest::keyClick(&app.window, Qt::Key_O, Qt::ControlModifier);
+    QTRY_VERIFY(app.window.findChild<QFileDialog*>() != nullptr);
+    app.type("fileNameEdit", QString::fromStdString(file));
+    QTest::keyClick(app.find<QLineEdit>("fileNameEdit"), Qt::Key_Return);
+    QTRY_VERIFY(app.window.context().file() == file);
+  }
+
+  /// CTest runs this again at twice the scale.
+  void chartsUseEveryPixelOfTheScreen() {
+    const int scale =
+        qEnvironmentVariableIsSet("QT_SCALE_FACTOR") ? qEnvironmentVariableIntValue("QT_SCALE_FACTOR") : 1;
+    for (const Renderer renderer : {Renderer::Raster, bestRenderer()}) {
+      const QImage picture = pictureOf({.shapes = {{{10, 10, 20, 20}, Ink::Text}}}, renderer);
+      QCOMPARE(picture.size(), QSize(240, 120) * scale);
+      const auto at = [&](int x) { return picture.pixel(x, 20 * scale); };
+      QVERIFY(at(0) != at(20 * scale));
+      QCOMPARE(at(10 * scale - 1), at(0));
+      QCOMPARE(at(10 * scale), at(20 * scale));
+    }
   }
 
   void aBadRunIsRefusedWithItsCauseAndLeftAlone() {
