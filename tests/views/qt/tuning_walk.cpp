@@ -41,10 +41,9 @@ private slots:
     const auto hasReached = [&](std::size_t run, int step) {
       return state().runs.size() > run && state().runs[run].status.nextStep >= step;
     };
-    const auto picture = [&](const QString& name, const QWidget* part, int mostHeight = 1000) {
+    const auto picture = [&](const QString& name, const QWidget* part) {
       QTest::qWait(kSettleMs);
-      const QRect area(part->mapTo(&app.window, QPoint()),
-                       QSize(part->width(), std::min(part->height(), mostHeight)));
+      const QRect area(part->mapTo(&app.window, QPoint()), part->size());
       const QImage image = app.window.grab(area).toImage().convertToFormat(QImage::Format_RGB888);
       QVERIFY(image.save(QDir(WEFT_SOURCE_DIR "/docs/images").filePath("tuning-" + name + ".png"), "PNG", 0));
     };
@@ -62,11 +61,11 @@ private slots:
     fmt::print("{}\n", findings->toPlainText().toStdString());
 
     clickLink(*findings, "Try layout.encoder.placement");
-    app.show("job");
-    picture("edit", app.find("jobDock"));
     app.click("keepButton");
     app.type("layout.pp", "1");
     app.type("layout.dp", "2");
+    app.show("job");
+    picture("edit", app.window.centralWidget());
 
     app.type("trialSteps", "13\r");
     app.click("trialButton");
@@ -89,9 +88,6 @@ private slots:
     AWAIT(hasReached(4, 26));
     app.click("stopButton");
     AWAIT(app.enabled("startButton"));
-    app.find("layoutDock")->close();
-    app.show("history");
-    picture("history", app.find("historyDock"), 190);
 
     const ProgramResult report = runWeft(
         {"report", state().runs[best].file, "--baseline", state().runs[1].file, "-o", runs / "tuning.html"});
