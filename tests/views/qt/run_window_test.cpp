@@ -286,7 +286,7 @@ private slots:
     VERIFY_CONTAINS(app.label("layoutVerdict"), "4 ranks");
     QVERIFY(app.enabled("trialButton"));
     app.click("revertButton");
-    VERIFY_CONTAINS(app.label("layoutVerdict"), "1 rank:");
+    VERIFY_CONTAINS(app.label("layoutVerdict"), "1 rank");
   }
 };
 

@@ -105,7 +105,7 @@ private slots:
     QVERIFY(QTest::qWaitForWindowActive(&app.window));
     QTest::keyClick(&app.window, Qt::Key_O, Qt::ControlModifier);
     QTRY_VERIFY(app.window.findChild<QFileDialog*>() != nullptr);
-    app.type("fileNameEdit", QString::fromStdString(file));
+    app.find<QLineEdit>("fileNameEdit")->setText(QString::fromStdString(file));  // Qt Test types only ASCII.
     QTest::keyClick(app.find<QLineEdit>("fileNameEdit"), Qt::Key_Return);
     QTRY_VERIFY(app.window.context().file() == file);
   }
