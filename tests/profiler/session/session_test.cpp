@@ -77,7 +77,7 @@ private slots:
     QVERIFY(status.warnings.empty());
 
     fs::remove(options().runFile);
-    const fs::path earlier = job_.path("copy") / fs::directory_iterator(saved_)->path().filename();
+    const fs::path earlier = job_.path("copy/step-000003");
     const SessionStatus again = Session(source, options(earlier)).wait();
     QVERIFY2(again.state == SessionState::Finished, again.error.c_str());
     VERIFY_CONTAINS(again.warnings.at(0), "later checkpoints");
