@@ -125,7 +125,7 @@ private slots:
     QVERIFY(controller_->launch(source) && trains(1));
     QVERIFY(controller_->trial({source.with({"layout.dp=2"}), source.with({"layout.dp=4"}), source}, 3));
     QVERIFY(trains(5));
-    QCOMPARE(entriesIn(job_->path("saved")), 1);
+    QCOMPARE(entriesIn(job_->path("saved")), 2);  // One checkpoint, and `latest`.
     const std::vector<RunRecord> all = runs();
     QCOMPARE(all[2].status.state, SessionState::Failed);
     QCOMPARE(all[4].trial, 0);

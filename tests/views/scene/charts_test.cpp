@@ -123,7 +123,7 @@ private slots:
                idle = hitsSaying(scene, "Idle: pipeline fill");
     QCOMPARE(work.size(), 3U);
     QVERIFY(std::abs(work[0].box.width - 3 * idle.at(0).box.width) <= 3);
-    QCOMPARE(shapeAt(scene, idle[0].box.center()).fill, Fill::Hatched);
+    QCOMPARE(shapeAt(scene, {idle[0].box.x + 2, idle[0].box.center().y}).fill, Fill::Hatched);
     VERIFY_CONTAINS(textOf(breakdownChart(breakdownOfRanks(128, 3, 1))->drawAtWidth(800)), "ranks 120–127");
   }
 
