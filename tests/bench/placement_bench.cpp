@@ -1,6 +1,6 @@
 // Sweeps the share of media in the example's data from 1:9 to 9:1, and trains under every encoder placement.
 // Usage: placement_bench [ROUNDS [example | sweep [NAME]...]]. `example` is the example job as it is.
-// Names limit the sweep to those variants, beside multiplexed.
+// Names limit the sweep to those variants, beside multiplexed; one such as 1:9 limits it to that mix.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -111,12 +111,16 @@ void sweep(const JobSource& example, int rounds, const std::vector<std::string>&
                          fmt::format("data.sources.text.weight={}", 2 * (10 - media)),
                          fmt::format("train.global_batch={}", microbatches)});
   };
+  const auto onlyMix =
+      std::ranges::find_if(names, [](const std::string& name) { return name.find(':') == 1; });
   std::map<std::string, double> totalMs;
   for (const int media : {1, 3, 5, 7, 9}) {
+    if (onlyMix != names.end() && std::stoi(*onlyMix) != media) continue;
     fmt::print("\nMedia to text {}:{}, 16 microbatches\n\n", media, 10 - media);
     for (const auto& [name, result] : compare(mixed(media, 16), variants, kSweepSteps, rounds))
       totalMs[name] += result.meanMs();
   }
+  if (onlyMix != names.end()) return;
   fmt::print("\nTime for the whole sweep, against multiplexed\n\n");
   for (const Variant& variant : variants)
     fmt::print("{:28} {:.2f}\n", variant.name, totalMs[variant.name] / totalMs["multiplexed"]);
