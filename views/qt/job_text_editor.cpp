@@ -25,7 +25,7 @@ std::string_view markOf(std::string_view text) {
 
 QString decoded(std::string_view text) {
   text.remove_prefix(markOf(text).size());
-  return QString::fromUtf8(text.data(), std::ssize(text));
+  return QString::fromUtf8(QByteArrayView(text));
 }
 
 /// With a plain line break for CRLF, and for each character that Qt's text documents break lines at.
