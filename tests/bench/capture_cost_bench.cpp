@@ -42,7 +42,10 @@ void timeTheCApi() {
     std::vector<double> clock, span, cpu;
     for (int round = 0; round < rounds; ++round) {
       std::this_thread::sleep_for(5ms);
-      clock.push_back(nsEach(spans, [] { return wallClockNs() - wallClockNs(); }));
+      clock.push_back(nsEach(spans, [] {
+        const auto start = wallClockNs();
+        return wallClockNs() - start;
+      }));
       const double cpuStartNs = processCpuNs();
       span.push_back(nsEach(spans, [&] {
         push("attention forward");

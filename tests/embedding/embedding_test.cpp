@@ -83,7 +83,7 @@ class EmbeddingTest : public QObject {
   ProgramResult configure(const std::string& source, const std::string& build, Words words = {}) const {
     words.insert(words.end(),
                  {"-G", WEFT_GENERATOR, "-S", source, "-B", job_.path(build),
-                  "-DCMAKE_PREFIX_PATH=" + installed(""), "-DCMAKE_CXX_COMPILER=" WEFT_COMPILER});
+                  "-DCMAKE_PREFIX_PATH=" + installed(""), ("-DCMAKE_CXX_COMPILER=" WEFT_COMPILER)});
     return run(WEFT_CMAKE, words);
   }
   ProgramResult build(const std::string& folder, const std::string& target) const {

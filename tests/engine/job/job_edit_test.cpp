@@ -21,12 +21,13 @@ std::vector<std::string> spellings() {
   return {
       "# c1\n[layout] # c2\npp = 2 # c3\n\n# c4\n[layout.encoder]\nsp = 1\n" + kSource,
       "# c1\nlayout.pp = 2 # c2\n\"layout\" . 'encoder'.sp = 1 # c3\n" + kSource + "# c4",
-      "# c1\nlayout = { pp = 2, encoder = { sp = 1 } } # c2\n# c3\ndata = "
-      "{sources.text={path=\"text.jsonl\"}}#c4\n",
+      ("# c1\nlayout = { pp = 2, encoder = { sp = 1 } } # c2\n# c3\ndata = "
+       "{sources.text={path=\"text.jsonl\"}}#c4\n"),
       "# c1\nlayout = {encoder.sp=1,pp=2} # c2\n[data] # c3\nsources.text.path = '''text.jsonl''' # c4",
-      "\xEF\xBB\xBF[layout.encoder]\r\n\tsp = 1 # c1 é\r\n[ layout ]\r\n\tpp = 2 # c2\r\n\tzero = [\r\n 0, # "
-      "c3\r\n "
-      "0, # c4\r\n]\r\n[data.sources]\r\ntext = { path = 'text.jsonl' }\r\n",
+      ("\xEF\xBB\xBF[layout.encoder]\r\n\tsp = 1 # c1 é\r\n[ layout ]\r\n\tpp = 2 # c2\r\n\tzero = [\r\n 0, "
+       "# "
+       "c3\r\n "
+       "0, # c4\r\n]\r\n[data.sources]\r\ntext = { path = 'text.jsonl' }\r\n"),
   };
 }
 

@@ -53,8 +53,8 @@ private slots:
           "SELECT * FROM loads ORDER BY 1, 2, 3, 4", "SELECT * FROM transfers ORDER BY 1, 2, 3, 4",
           "SELECT name, rank, step, value FROM counters ORDER BY 1, 2, 3",
           "SELECT rank, level, message FROM logs ORDER BY rank",
-          "SELECT rank, track, depth, start_ns, name, category, dur_ns, step, microbatch, part, action, "
-          "traffic, peer, communicator, sequence, bytes FROM spans ORDER BY 1, 2, 3, 4"}) {
+          ("SELECT rank, track, depth, start_ns, name, category, dur_ns, step, microbatch, part, action, "
+           "traffic, peer, communicator, sequence, bytes FROM spans ORDER BY 1, 2, 3, 4")}) {
       QVERIFY2(!direct.query(sql).rows.empty(), sql);
       QVERIFY2(recording.reader().query(sql).rows == direct.query(sql).rows, sql);
     }

@@ -207,7 +207,7 @@ private slots:
         run.record({"env", path, "GLOO_SOCKET_IFNAME=lo", "python3", "-m", "torch.distributed.run",
                     "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--rdzv-conf=is_host=1",
                     "--local-addr=127.0.0.1", "--nproc-per-node=2",
-                    WEFT_SOURCE_DIR "/tests/profiler/inject/torchrun_program.py"},
+                    (WEFT_SOURCE_DIR "/tests/profiler/inject/torchrun_program.py")},
                    {"--step-range", "iteration", "--steps", "2:3"});
     QVERIFY2(result.status == 0, qPrintable(result.err));
     QCOMPARE(run.rows("SELECT format('%d %s %d', rank, name, depth) FROM spans WHERE step = 3 "

@@ -1,5 +1,5 @@
 /* A C program that uses the capture library's API. Its argument names what it does. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): the C library asks for it. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <weft_capture.h>
 
-int InitializeInjection(void);
+int InitializeInjection(void); /* NOLINT(readability-identifier-naming): CUDA's name. */
 
 static void* work(void* name) {
   weftRangePush(name);
