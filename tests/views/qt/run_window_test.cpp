@@ -1,6 +1,5 @@
 #include <QComboBox>
 #include <QDockWidget>
-#include <QFileDialog>
 #include <QLineEdit>
 #include <QMimeData>
 #include <QTextBrowser>
