@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include <optional>
 #include "profiler/analysis/exchanges.h"
 
 namespace weft {
@@ -42,6 +43,30 @@ Phases phasesOf(const RankActivity& rank, std::int64_t step) {
 IdleCause plainCause(SpanKind kind) {
   if (kind == SpanKind::DataWait) return IdleCause::DataLoading;
   return kind == SpanKind::Checkpoint ? IdleCause::Checkpoint : IdleCause::Host;
+}
+
+/// When a rank ended the last of what it did for the step.
+std::int64_t doneNsOf(const RankActivity& rank, std::int64_t step) {
+  std::int64_t doneNs = 0;
+  for (const ActionSpan& span : rank.work())
+    if (span.info.step == step) doneNs = std::max(doneNs, span.endNs);
+  return doneNs;
+}
+
+/// The ranks that were seen to use each communicator, from the last to end the step to the first.
+std::map<std::int64_t, std::vector<int>> laggardsOf(std::span<const RankActivity> ranks, std::int64_t step) {
+  std::vector<std::pair<std::int64_t, int>> order;
+  for (int rank = 0; rank < std::ssize(ranks); ++rank)
+    if (ranks[rank].lostFromNs == kNeverEnded) order.emplace_back(doneNsOf(ranks[rank], step), rank);
+  std::ranges::sort(order, std::greater());
+  std::map<std::int64_t, std::vector<int>> laggards;
+  for (const auto& [doneNs, rank] : order)
+    for (const ActionSpan& span : ranks[rank].work()) {
+      if (span.info.sequence < 0 || span.info.peer >= 0) continue;
+      std::vector<int>& members = laggards[span.info.communicator];
+      if (members.empty() || members.back() != rank) members.push_back(rank);
+    }
+  return laggards;
 }
 
 class StepAccountant {
@@ -87,16 +112,30 @@ public:
 
 private:
   /// The rank that a wait was for, or -1 if that is not known, and when it arrived.
-  std::pair<int, std::int64_t> awaited(int rank, const ActionSpan& wait) const {
+  std::pair<int, std::int64_t> awaited(int rank, const ActionSpan& wait) {
     const Meeting* meeting = meetings_.of(wait.info);
-    // Of a collective that is still under way, the last rank may be yet to come.
-    const bool undecided = wait.endNs == kNeverEnded && wait.info.peer < 0;
-    if (meeting != nullptr && !undecided) return {meeting->lastRank, meeting->lastNs};
-    // A rank that is already in the next step may be waiting for a post that has yet to be made.
+    // The records of a later step are still coming in, so the post that is awaited may be yet to be read.
+    const bool ahead = wait.info.step > step_.step;
     const int peer = wait.info.peer;
-    const bool peerIsBehind =
-        wait.info.step > step_.step && peer >= 0 && peer != rank && peer < std::ssize(ranks_);
-    return {peerIsBehind ? peer : -1, kNeverEnded};
+    if (ahead && peer < 0 && wait.info.sequence >= 0) {
+      if (const int absent = lastAbsentFrom(meeting, rank, wait.info); absent >= 0)
+        return {absent, kNeverEnded};
+    }
+    // Of a collective that is still under way, the last rank may be yet to come.
+    const bool undecided = !ahead && wait.endNs == kNeverEnded && peer < 0;
+    if (meeting != nullptr && !undecided) return {meeting->lastRank, meeting->lastNs};
+    return {ahead && peer >= 0 && peer != rank && peer < std::ssize(ranks_) ? peer : -1, kNeverEnded};
+  }
+
+  /// Of the ranks that have not come to a collective, the last to end this step; -1 if all have come.
+  int lastAbsentFrom(const Meeting* meeting, int rank, const SpanInfo& collective) {
+    if (!laggards_) laggards_ = laggardsOf(ranks_, step_.step);
+    const std::vector<int>& members = (*laggards_)[collective.communicator];
+    if (meeting != nullptr && meeting->arrivals.size() >= members.size()) return -1;
+    const auto absent = std::ranges::find_if(members, [&](int member) {
+      return member != rank && (meeting == nullptr || !meeting->arrivals.contains(member));
+    });
+    return absent == members.end() ? -1 : *absent;
   }
 
   void explainWait(int rank, const Stretch& wait) {
@@ -177,6 +216,7 @@ private:
   const Meetings& meetings_;
   std::vector<std::vector<Stretch>> stretches_;
   std::vector<Phases> phases_;
+  std::optional<std::map<std::int64_t, std::vector<int>>> laggards_;  ///< Made when first needed.
 
   RankAccount account_;
 };

@@ -98,6 +98,30 @@ private slots:
     QCOMPARE(idleOf(0, {rank}), "0-10 host, 40-60 data_loading, 60-70 host");
   }
 
+  /// A step is explained as soon as all ranks have ended it, whatever they have recorded of the next.
+  void aWaitInTheNextStepHasOneCauseWheneverItIsRead() {
+    const auto next = [](ActionSpan span) {
+      span.info.step = 1;
+      return span;
+    };
+    const auto member = [](std::int64_t doneNs, const Spans& later) {
+      RankActivity rank{{post(0, -1, 0), work("update", 0, doneNs)}};
+      rank.main.insert(rank.main.end(), later.begin(), later.end());
+      return rank;
+    };
+    const RankActivity outsider{{work("update", 0, 100)}};
+    const Spans waiting{next(wait(1, -1, 70, kNeverEnded))}, posted{next(post(1, -1, 110))};
+    for (const std::int64_t endNs : {kNeverEnded, std::int64_t{120}})
+      for (const auto& [second, last] : {std::pair<Spans, Spans>{}, {waiting, {}}, {waiting, posted}})
+        QCOMPARE(idleOf(0, {member(60, {next(wait(1, -1, 60, endNs))}), member(70, second), member(99, last),
+                            outsider}),
+                 "60-100 slower_rank@2");
+    // All have come, so the rest is the transfer.
+    QCOMPARE(
+        idleOf(0, {member(60, {next(wait(1, -1, 60, kNeverEnded))}), member(70, {next(post(1, -1, 70))})}),
+        "60-70 slower_rank@1, 70-100 transfer");
+  }
+
   void admitsWhatItDoesNotKnow() {
     QCOMPARE(idleOf(0, {{{work("forward", 0, 50), wait(0, 1, 50, 100)}}, {}}), "50-100 unknown");
     QCOMPARE(idleOf(0, {{.main = {work("forward", 0, kNeverEnded)}, .lostFromNs = 30}}), "30-100 unknown");
