@@ -1,75 +1,99 @@
 #include "profiler/analysis/balance.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
+#include <utility>
 
 namespace weft {
 namespace {
 
-/// Gathers costs by step and rank, to compare the ranks of each group step by step.
+/// How many steps' loads, times ranks, are held at once.
+constexpr std::int64_t kRankStepsAtOnce = 1024;
+
+struct Costs {
+  double after = 0, before = 0;  ///< Reordering.
+
+  void operator+=(const Costs& other) {
+    after += other.after;
+    before += other.before;
+  }
+};
+
+/// Compares the ranks of each group step by step. Loads must come in the order of their steps.
 class Spread {
 public:
   void add(const LoadRow& load, int group) {
-    members_[group].insert(load.rank);
-    Costs& costs = costs_[{load.step, group}][load.rank];
-    costs.after += load.cost;
-    costs.before += load.costBefore;
+    if (std::exchange(step_, load.step) != load.step) endStep();
+    groups_[group].inStep[load.rank] += {load.cost, load.costBefore};
   }
 
-  double imbalance() const { return ratio(&Costs::after); }
-  double imbalanceBefore() const { return ratio(&Costs::before); }
+  Costs imbalance() {
+    endStep();
+    Costs mean;
+    for (const auto& [number, group] : groups_) {
+      const auto members = static_cast<double>(group.inStep.size());
+      mean += {group.total.after / members, group.total.before / members};
+    }
+    return {mean.after > 0 ? largest_.after / mean.after : 1,
+            mean.before > 0 ? largest_.before / mean.before : 1};
+  }
 
 private:
-  struct Costs {
-    double after = 0, before = 0;
+  struct Group {
+    std::map<int, Costs> inStep;  ///< Of each rank that has had a load in any step.
+    Costs total;
   };
 
-  double ratio(double Costs::* which) const {
-    double largest = 0, mean = 0;
-    for (const auto& [key, ranks] : costs_) {
-      double peak = 0;
-      for (const auto& [rank, costs] : ranks) {
-        peak = std::max(peak, costs.*which);
-        mean += costs.*which / static_cast<double>(members_.at(key.second).size());
+  void endStep() {
+    for (auto& [number, group] : groups_) {
+      Costs peak;
+      for (auto& [rank, costs] : group.inStep) {
+        peak = {std::max(peak.after, costs.after), std::max(peak.before, costs.before)};
+        group.total += std::exchange(costs, {});
       }
-      largest += peak;
+      largest_ += peak;
     }
-    return mean > 0 ? largest / mean : 1;
   }
 
-  std::map<int, std::set<int>> members_;
-  std::map<std::pair<std::int64_t, int>, std::map<int, Costs>> costs_;
+  std::int64_t step_ = 0;
+  std::map<int, Group> groups_;
+  Costs largest_;
 };
 
-RunBalance balanceOfLoads(const RunReader& run, const std::vector<LoadRow>& loads, std::int64_t stepCount,
-                          std::int64_t lastStep) {
-  RunBalance balance{.steps = stepCount};
+/// `pieces` are in order, and hold `stepCount` steps.
+RunBalance balanceOver(const RunReader& run, const std::vector<StepRange>& pieces, std::int64_t stepCount,
+                       std::int64_t lastStep) {
   const int ranks = run.info().ranks;
   std::map<int, int> stages;
   for (const RankStepRow& row : run.rankSteps({lastStep, lastStep})) stages[row.rank] = row.stage;
 
   std::map<std::string, std::pair<std::vector<RankLoad>, Spread>> parts;
   Spread encoders;
-  const auto steps = static_cast<double>(balance.steps);
-  for (const LoadRow& load : loads) {
-    if (load.rank < 0 || load.rank >= ranks) continue;
-    auto& [shares, spread] = parts[load.part];
-    shares.resize(static_cast<std::size_t>(ranks));
-    RankLoad& share = shares[load.rank];
-    share.samples += static_cast<double>(load.samples) / steps;
-    share.tokens += static_cast<double>(load.tokens) / steps;
-    share.cost += load.cost / steps;
-    share.tokensBefore += static_cast<double>(load.tokensBefore) / steps;
-    share.costBefore += load.costBefore / steps;
-    spread.add(load, load.part == "llm" ? stages[load.rank] : 0);
-    if (load.part != "llm") encoders.add(load, 0);
+  const auto steps = static_cast<double>(stepCount);
+  for (const StepRange piece : pieces)
+    for (const LoadRow& load : run.rankLoads(piece)) {
+      if (load.rank < 0 || load.rank >= ranks) continue;
+      auto& [shares, spread] = parts[load.part];
+      shares.resize(static_cast<std::size_t>(ranks));
+      RankLoad& share = shares[load.rank];
+      share.samples += static_cast<double>(load.samples) / steps;
+      share.tokens += static_cast<double>(load.tokens) / steps;
+      share.cost += load.cost / steps;
+      share.tokensBefore += static_cast<double>(load.tokensBefore) / steps;
+      share.costBefore += load.costBefore / steps;
+      spread.add(load, load.part == "llm" ? stages[load.rank] : 0);
+      if (load.part != "llm") encoders.add(load, 0);
+    }
+
+  RunBalance balance{.steps = stepCount};
+  for (auto& [name, part] : parts) {
+    const Costs imbalance = part.second.imbalance();
+    balance.parts.insert(name == "llm" ? balance.parts.begin() : balance.parts.end(),
+                         {name, std::move(part.first), imbalance.after, imbalance.before});
   }
-  for (auto& [name, part] : parts)
-    balance.parts.insert(
-        name == "llm" ? balance.parts.begin() : balance.parts.end(),
-        {name, std::move(part.first), part.second.imbalance(), part.second.imbalanceBefore()});
-  balance.encoderImbalance = encoders.imbalance();
-  balance.encoderImbalanceBefore = encoders.imbalanceBefore();
+  const Costs imbalance = encoders.imbalance();
+  balance.encoderImbalance = imbalance.after;
+  balance.encoderImbalanceBefore = imbalance.before;
   return balance;
 }
 
@@ -80,20 +104,24 @@ RunBalance balanceOf(const RunReader& run, StepRange range) {
   run.snapshot([&] {
     const std::vector<StepRow> steps = run.steps(range);
     if (steps.empty()) return;
-    const StepRange finished{steps.front().step, steps.back().step};
-    balance = balanceOfLoads(run, run.rankLoads(finished), std::ssize(steps), finished.last);
+    const std::int64_t count = std::ssize(steps);
+    const std::int64_t atOnce = std::max<std::int64_t>(kRankStepsAtOnce / std::max(run.info().ranks, 1), 1);
+    std::vector<StepRange> pieces;
+    for (std::int64_t first = 0; first < count; first += atOnce)
+      pieces.push_back({steps[first].step, steps[std::min(first + atOnce, count) - 1].step});
+    balance = balanceOver(run, pieces, count, steps.back().step);
   });
   return balance;
 }
 
 RunBalance balanceOf(const RunReader& run, const SampledSteps& steps) {
   if (steps.steps.empty()) return {};
-  std::vector<LoadRow> loads;
-  run.snapshot([&] {
-    for (const std::int64_t step : steps.steps)
-      std::ranges::move(run.rankLoads({step, step}), std::back_inserter(loads));
-  });
-  return balanceOfLoads(run, loads, std::ssize(steps.steps), steps.range.last);
+  std::vector<StepRange> pieces;
+  pieces.reserve(steps.steps.size());
+  for (const std::int64_t step : steps.steps) pieces.push_back({step, step});
+  RunBalance balance;
+  run.snapshot([&] { balance = balanceOver(run, pieces, std::ssize(steps.steps), steps.range.last); });
+  return balance;
 }
 
 SampledSteps stepsForLoads(const RunReader& run, StepRange range) {

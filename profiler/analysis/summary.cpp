@@ -53,7 +53,7 @@ std::vector<CriticalRow> criticalTotalsOver(const RunReader& run, const std::vec
 }
 
 void addSteps(const RunReader& run, std::optional<StepRange> chosen, Summary& summary) {
-  const std::vector<StepRow> steps = run.steps(chosen.value_or(StepRange{}));
+  std::vector<StepRow> steps = run.steps(chosen.value_or(StepRange{}));
   if (steps.empty()) return;
   summary.steps = std::ssize(steps);
   summary.firstStep = steps.front().step;
@@ -67,10 +67,11 @@ void addSteps(const RunReader& run, std::optional<StepRange> chosen, Summary& su
   }
 
   const StepRange steady = chosen ? StepRange{steps.front().step, steps.back().step} : steadySteps(steps);
-  const Pace pace = paceOf(run.steps(steady));
+  std::erase_if(steps, [&](const StepRow& step) { return step.step < steady.first; });
+  const Pace pace = paceOf(steps);
   if (run.metadata()["steps"] != "unmarked") summary.stepNs = std::llround(pace.medianStepNs);
   if (pace.tokensPerS > 0) summary.tokensPerS = pace.tokensPerS;
-  const CompleteSteps complete = completeStepsOf(run.steps(steady), run.losses());
+  const CompleteSteps complete = completeStepsOf(steps, run.losses());
   summary.incompleteSteps = complete.leftOut;
   if (!complete.leftOut.empty()) summary.info.warnings.push_back(complete.warning());
   summary.breakdown = complete.steps.empty() ? breakdownOf(run, steady) : breakdownOver(run, complete.ranges);

@@ -226,7 +226,7 @@ std::vector<LoadRow> RunReader::rankLoads(StepRange range) const {
   return state_->collect(toLoad,
                          "SELECT step, rank, -1, (SELECT text FROM string WHERE id = part), sum(samples), "
                          "sum(tokens), total(cost), sum(tokens_before), total(cost_before) FROM load "
-                         "WHERE step BETWEEN ? AND ? GROUP BY step, rank, part",
+                         "WHERE step BETWEEN ? AND ? GROUP BY step, rank, part ORDER BY step, rank, part",
                          range.first, range.last);
 }
 

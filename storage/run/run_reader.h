@@ -61,7 +61,7 @@ public:
   std::vector<StepRow> steps(StepRange range = {}) const;
   std::vector<RankStepRow> rankSteps(StepRange range = {}) const;
   std::vector<LoadRow> loads(StepRange range = {}) const;
-  /// Summed over each step's microbatches.
+  /// Summed over each step's microbatches, in the order of steps.
   std::vector<LoadRow> rankLoads(StepRange range = {}) const;
   /// For all ranks if `rank` is -1.
   std::vector<IdleRow> idle(StepRange range = {}, int rank = -1) const;

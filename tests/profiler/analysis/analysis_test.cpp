@@ -198,6 +198,23 @@ private slots:
     QCOMPARE(balance.encoderImbalanceBefore, 2.0);
   }
 
+  void measuresBalanceOverMoreStepsThanItHoldsAtOnce() {
+    constexpr int kRanks = 300, kSteps = 10;
+    RunWriter writer(newPath(), {.ranks = kRanks});
+    for (int step = 0; step < kSteps; ++step) {
+      writer.addStep({.step = 2 * step});
+      // Ranks join one by one, and the newest has twice the load of the others.
+      for (int rank = 0; rank <= step; ++rank)
+        writer.addLoad({.step = 2 * step, .rank = rank, .part = "audio", .cost = rank == step ? 2.0 : 1.0});
+    }
+    writer.finish(RunState::Stopped);
+    const RunBalance balance = balanceOf(RunReader(writer.path()));
+    QCOMPARE(balance.steps, kSteps);
+    for (int rank = 0; rank < kSteps; ++rank)
+      QCOMPARE(balance.parts.at(0).ranks.at(rank).cost, (kSteps + 1.0 - rank) / kSteps);
+    QCOMPARE(balance.encoderImbalance, 2.0 * kSteps / (65.0 / kSteps));
+  }
+
   void sumsTrafficAndDrawsCurves() {
     const RunReader run = runOf({.steps = 4});
     const RunTraffic traffic = trafficOf(run, {1, 2}, {0, 1});
