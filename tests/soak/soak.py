@@ -43,14 +43,22 @@ def megabytes_by_program(root):
     return sums
 
 
+def show_view(window, number):
+    """With no window manager, a window takes no keys until it is given the focus."""
+    search = ["xdotool", "search", "--sync", "--onlyvisible", "--pid", str(window.pid)]
+    main_window = subprocess.check_output(search, text=True, timeout=60).split()[0]
+    subprocess.run(["xdotool", "windowfocus", "--sync", main_window, "key", f"alt+{number}"], check=True)
+
+
 def watch(window, seconds):
+    subprocess.run(["xdotool", "mousemove", "700", "10"], check=True)  # Where no tooltip opens.
     samples = []
     for index in range(SAMPLES):
         time.sleep(seconds / SAMPLES)
         if window.poll() is not None:
             sys.exit(f"The workbench ended early, with status {window.returncode}.")
         samples.append(megabytes_by_program(window.pid))
-        subprocess.run(["xdotool", "mousemove", "700", "10", "key", f"alt+{index % 9 + 1}"], check=True)
+        show_view(window, index % 9 + 1)
     return samples
 
 
