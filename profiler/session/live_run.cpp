@@ -233,8 +233,7 @@ void LiveRun::conclude() {
     status_.nextStep = status_.totalSteps;
   status_.nextStep = std::max(status_.nextStep, status_.checkpointStep);
   const std::string steps = fmt::format("{} of {} steps", status_.nextStep, status_.totalSteps);
-  const std::string finished =
-      trialSteps_ > 0 ? "Tried " + counted(trialSteps_, "step") : "Finished " + steps;
+  const std::string finished = trialSteps_ > 0 ? triedText(trialSteps_) : "Finished " + steps;
   if (!fault.empty() && status_.checkpointStep == status_.totalSteps) {
     status_.warnings.push_back("After the last checkpoint was saved, " + fault);
     record([this] { collector_.log(-1, LogLevel::Warning, status_.warnings.back()); });

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include "profiler/analysis/counted.h"
 
 namespace weft {
 namespace {
@@ -19,6 +20,8 @@ void addWarning(SessionStatus& status, std::string warning) {
 std::string stepsDoneText(const SessionStatus& status) {
   return fmt::format("{} of {} steps done", status.nextStep, status.totalSteps);
 }
+
+std::string triedText(int steps) { return "Tried " + counted(steps, "step"); }
 
 void StepProgress::take(const Collector::News& news, SessionStatus& status) {
   for (const LogRow& log : news.logs)

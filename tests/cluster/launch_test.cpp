@@ -245,6 +245,15 @@ private slots:
     QCOMPARE(lossFault(run), "");
   }
 
+  void aTrialOnHostsDoesNotClaimToFinishTheJob() {
+    const ProgramResult result =
+        runWeft({"trial", job_, "--steps=2", "--try=layout.dp=2", kBothHosts, "--set=layout.ranks_per_node=1",
+                 "-o", cluster_->shared() / "trial"});
+    VERIFY_SUCCESS(result);
+    const QString said = result.out + result.err;
+    QVERIFY2(said.contains("Tried 2 steps") && !said.contains("Finished"), qPrintable(said));
+  }
+
   void aQueuedJobCanBeCancelled() {
     startSlurm();
     const auto session =

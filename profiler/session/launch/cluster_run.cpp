@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "profiler/session/restart.h"
+#include "profiler/session/step_progress.h"
 #include "storage/run/run_reader.h"
 
 namespace weft {
@@ -27,7 +28,8 @@ ClusterRun::ClusterRun(SubmittedJob job, const SessionOptions& options)
       options_{.runFile = options.runFile,
                .overwrite = options.overwrite,
                .parentRun = options.parentRun,
-               .agent = {.program = job_.program}} {
+               .agent = {.program = job_.program}},
+      trialSteps_(options.trialSteps) {
   attach(job_.target);
   tend();
 }
@@ -51,6 +53,7 @@ void ClusterRun::tend() {
   job.earlierRuns = earlier_;
   job.restartChanges = changes_.value_or(std::vector<std::string>());
   if (earlier_.empty()) job.warnings.insert(job.warnings.begin(), job_.warnings.begin(), job_.warnings.end());
+  if (job.state == SessionState::Finished && trialSteps_ > 0) job.activity = triedText(trialSteps_);
   if (job.state == SessionState::Failed && latest.successor) return followRestart(latest);
   if (!job.ended() && giveUpAt_ && Clock::now() > *giveUpAt_) {
     job.state = SessionState::Failed;

@@ -29,6 +29,7 @@ private:
 
   SubmittedJob job_;
   AttachOptions options_;
+  int trialSteps_;
   std::unique_ptr<AttachSession> session_;
   SessionStatus status_;
   std::vector<SessionStatus::EarlierRun> earlier_;
