@@ -294,4 +294,8 @@ std::vector<LayoutFault> layoutFaults(const Job& job, const Layout& layout) {
   return FaultFinder(job, layout).find();
 }
 
+void fitMicroBatch(const Job& job, Layout& layout) {
+  layout.microBatch = std::gcd(layout.microBatch, job.train.globalBatch / layout.dp);
+}
+
 }  // namespace weft

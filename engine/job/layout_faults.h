@@ -16,4 +16,7 @@ struct LayoutFault {
 /// Checks `layout`, which stands in for `job.layout`, against the job's model and batch.
 std::vector<LayoutFault> layoutFaults(const Job& job, const Layout& layout);
 
+/// Shrinks `layout.microBatch`, if need be, until it divides a replica's share of the batch.
+void fitMicroBatch(const Job& job, Layout& layout);
+
 }  // namespace weft

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 #include <utility>
 
 #include "engine/job/job_file.h"
@@ -87,7 +86,7 @@ public:
     offerIfSmaller([](Layout& l) { splitFurther(l, &Layout::tp); });
     offerIfSmaller([this](Layout& l) {
       l.dp *= 2;
-      l.microBatch = std::gcd(l.microBatch, job_.train.globalBatch / l.dp);
+      fitMicroBatch(job_, l);
       l.zero = {3};
     });
   }

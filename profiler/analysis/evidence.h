@@ -18,6 +18,7 @@ struct Evidence {
   std::optional<Stragglers> stragglers;
   MatchQuality matching;
   bool layersMoved = false;  ///< While it ran, so that its settings do not say where they are.
+  int microbatches = 0;
 
   bool ofTheEngine() const { return !settings.empty(); }
   std::string setting(const std::string& key) const {

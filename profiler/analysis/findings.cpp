@@ -9,6 +9,7 @@
 #include "engine/job/live_keys.h"
 #include "profiler/analysis/complete_steps.h"
 #include "profiler/analysis/evidence.h"
+#include "profiler/analysis/rank_places.h"
 #include "profiler/analysis/statistics.h"
 #include "profiler/analysis/units.h"
 
@@ -163,11 +164,8 @@ Found unevenStages(const Evidence& run) {
 
 /// Counts only the bubble that even stages would have too.
 Found pipelineBubble(const Evidence& run) {
-  const int stages = static_cast<int>(run.stages.size()), dp = run.number("layout.dp");
-  const int batch = run.number("train.global_batch");
-  const int together = std::max(run.number("layout.micro_batch"), 1);
-  if (stages < 2 || dp < 1 || batch / together < dp) return std::nullopt;
-  const int microbatches = batch / together / dp;
+  const int stages = static_cast<int>(run.stages.size()), microbatches = run.microbatches;
+  if (stages < 2 || microbatches < 1) return std::nullopt;
   const double measuredNs = run.idle(IdleCause::PipelineFill) + run.idle(IdleCause::PipelineDrain);
   Finding finding{
       .kind = "pipeline_bubble",
@@ -175,7 +173,8 @@ Found pipelineBubble(const Evidence& run) {
       .evidence = fmt::format("With {} microbatches for {} stages, a mean rank waits {} a step for that.",
                               microbatches, stages, durationText(measuredNs)),
       .advice = fmt::format("Use a schedule with a smaller bubble, fewer stages, or {}.",
-                            together > 1 ? "a smaller layout.micro_batch" : "a larger train.global_batch")};
+                            run.number("layout.micro_batch") > 1 ? "a smaller layout.micro_batch"
+                                                                 : "a larger train.global_batch")};
   if (const std::string schedule = run.setting("layout.schedule"); schedule == "1f1b" || schedule == "gpipe")
     finding.set = {"layout.schedule=zb-h1"};
   return ifNotable(run, std::min(measuredNs, run.meanWorkNs(false) * (stages - 1) / microbatches),
@@ -344,6 +343,7 @@ std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& time, Ste
     // A rank that loses its loads loses all later ones, so the steps between these two have theirs.
     range = {steps.front().step, steps.back().step};
     evidence = {info.settings, time, balanceOf(run, range), {}, stragglersOf(run), matchQualityOf(run)};
+    evidence.microbatches = microbatchesOf(info);
     evidence.layersMoved = !run.counters(kMigratedBytes).empty();
     for (const RankStepRow& row : run.rankSteps({range.last, range.last}))
       if (row.stage >= 0 && row.rank >= 0 && row.rank < info.ranks)

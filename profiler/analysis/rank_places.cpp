@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <limits>
 
 namespace weft {
 namespace {
@@ -69,6 +70,13 @@ std::int64_t numberSetting(const RunDescription& run, const std::string& key, st
   if (const auto found = run.settings.find(key); found != run.settings.end())
     std::from_chars(found->second.data(), found->second.data() + found->second.size(), otherwise);
   return otherwise;
+}
+
+int microbatchesOf(const RunDescription& run) {
+  std::int64_t count = numberSetting(run, "train.global_batch", 0);
+  for (const char* divisor : {"layout.dp", "layout.micro_batch"})
+    count /= std::max<std::int64_t>(numberSetting(run, divisor, 1), 1);
+  return static_cast<int>(std::clamp<std::int64_t>(count, 0, std::numeric_limits<int>::max()));
 }
 
 }  // namespace weft

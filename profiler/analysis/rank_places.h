@@ -18,5 +18,7 @@ RankPlaces placesOf(const RunReader& run);
 
 /// A whole number among the job's resolved keys, or `otherwise`.
 std::int64_t numberSetting(const RunDescription& run, const std::string& key, std::int64_t otherwise);
+/// Those that each replica runs in a step; 0 if the run does not say.
+int microbatchesOf(const RunDescription& run);
 
 }  // namespace weft

@@ -70,7 +70,7 @@ std::optional<std::vector<std::string>> changesToFit(const Job& job, int ranks) 
                         std::min<int>(ceilDiv(std::int64_t{ownEncoders} * llm, now.llmRanks()), ranks - llm);
           if (llm > ranks || (ownEncoders > 0 && encoders < 1)) continue;
           Layout layout = withDegrees(now, dp, tp, pp, cp, encoders);
-          layout.microBatch = std::gcd(layout.microBatch, job.train.globalBatch / dp);
+          fitMicroBatch(job, layout);
           if (layout.ranks() >= job.faults.minRanks && (!best || merit(layout) > merit(*best)) &&
               layoutFaults(job, layout).empty())
             best = std::move(layout);

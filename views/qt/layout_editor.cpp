@@ -32,7 +32,7 @@ constexpr std::array<KeyGuide, 27> kGuide{{
     {nullptr, "pp", "Pipeline stages"},
     {nullptr, "cp", "Context-parallel ranks"},
     {nullptr, "ep", "Expert-parallel ranks, taken from dp·cp"},
-    {nullptr, "micro_batch", "Sequences in a microbatch; more run faster and take more memory"},
+    {nullptr, "micro_batch", "Sequences in a microbatch; more take more memory, and can speed up short ones"},
     {"Encoders", "encoder.placement", "Where and when the encoders run"},
     {nullptr, "encoder.sp", "Ranks that share one long input"},
     {nullptr, "encoder.long_threshold", "Inputs with more positions are split over sp ranks"},

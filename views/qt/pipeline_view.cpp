@@ -66,10 +66,9 @@ void PipelineView::refresh(const RunChanges& changes) {
                                                          ? std::numeric_limits<int>::max()
                                                          : asInt(outline.steps.back().step));
   step_->setValue(asInt(std::min(selection.steps->last, outline.steps.back().step)));
-  std::int64_t microbatches = numberSetting(outline.info, "train.global_batch", 10000);
-  for (const char* divisor : {"layout.dp", "layout.micro_batch"})
-    microbatches /= std::max<std::int64_t>(numberSetting(outline.info, divisor, 1), 1);
-  microbatch_->setMaximum(asInt(microbatches - 1));
+  constexpr int kMostIfUnknown = 10000;
+  const int microbatches = microbatchesOf(outline.info);
+  microbatch_->setMaximum((microbatches > 0 ? microbatches : kMostIfUnknown) - 1);
   microbatch_->setValue(selection.microbatch.value_or(-1));
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "profiler/session/attach/job_member.h"
+#include "profiler/session/attach/control_message.h"
 
 namespace weft {
 namespace {
@@ -13,11 +13,10 @@ constexpr std::chrono::seconds kPatienceWithNodes{5};
 
 wire::Control controlOf(const AttachRequest& request) {
   if (request.kind == Kind::Capture) return {.window = fmt::format("+{}", request.steps)};
-  if (request.kind == Kind::Checkpoint) return {static_cast<int>(JobRequest::Checkpoint)};
   if (request.kind == Kind::Migrate) return {static_cast<int>(JobRequest::Migrate), {}, request.overrides};
-  // An agent that knows no Relaunch takes this as a plain Stop.
-  if (request.kind == Kind::Relaunch) return {static_cast<int>(JobRequest::Stop), {}, {"relaunch"}};
-  return {static_cast<int>(request.kind == Kind::Kill ? JobRequest::Kill : JobRequest::Stop)};
+  if (request.kind == Kind::Checkpoint) return controlFor(JobRequest::Checkpoint);
+  if (request.kind == Kind::Relaunch) return controlFor(JobRequest::Relaunch);
+  return controlFor(request.kind == Kind::Kill ? JobRequest::Kill : JobRequest::Stop);
 }
 
 }  // namespace

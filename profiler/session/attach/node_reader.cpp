@@ -7,6 +7,7 @@
 #include "engine/job/live_keys.h"
 #include "profiler/capture/capture_settings.h"
 #include "profiler/capture/spool_records.h"
+#include "profiler/session/attach/control_message.h"
 
 namespace weft {
 namespace {
@@ -147,8 +148,7 @@ void NodeReader::control(const wire::Control& control) {
   lookAround();
   if (folders_.empty() && control.window.empty())
     folders_[node_] = job_.addNode(node_);  // It is yet to start.
-  auto request = static_cast<JobRequest>(control.request);
-  if (request == JobRequest::Stop && !control.changes.empty()) request = JobRequest::Relaunch;
+  const JobRequest request = requestIn(control);
   const bool migrates = request == JobRequest::Migrate;
   if (migrates) checkMigration(job_, control.changes);
   for (const auto& [name, folder] : folders_) {

@@ -1,3 +1,4 @@
+#include "profiler/session/attach/control_message.h"
 #include "profiler/session/attach/messages.h"
 #include "tests/profiler/attach/attaching.h"
 
@@ -77,6 +78,16 @@ private slots:
       const wire::Frame cut{wire::NodeNews::kType, 1, 0, whole.substr(0, size)};
       QVERIFY_THROWS_EXCEPTION(std::runtime_error, cut.as<wire::NodeNews>());
     }
+  }
+
+  void everyRequestArrivesAndAnOlderAgentTakesARelaunchAsAStop() {
+    const auto sent = [](JobRequest request) {
+      return wire::Frame::of(1, controlFor(request)).as<wire::Control>().value_or(wire::Control{-1});
+    };
+    for (const JobRequest request :
+         {JobRequest::Checkpoint, JobRequest::Stop, JobRequest::Kill, JobRequest::Relaunch})
+      QCOMPARE(requestIn(sent(request)), request);
+    QCOMPARE(sent(JobRequest::Relaunch).request, 1);
   }
 
   void saysWhatIsWrong() {
