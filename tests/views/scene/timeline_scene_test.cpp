@@ -138,6 +138,7 @@ private slots:
     };
     QCOMPARE(labels(100), 1);
     QCOMPARE(labels(800), 0);
+    QCOMPARE(labels(390), 0);  // Up to its middle, but not over it.
   }
 
   void manyRanksFitAndStretch() {

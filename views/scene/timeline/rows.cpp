@@ -240,9 +240,15 @@ private:
       tints_.push_back({box, inkOfLook(piece.look), striped ? Fill::Hatched : Fill::Solid,
                         (striped ? 1 : 0.3F) * strength});
       // A wait inside an action can lie where its label would.
-      for (; label < lastLabel && scene_.labels[label].at.x < box.right(); ++label)
-        if (Label& under = scene_.labels[label]; box.width >= 3 && box.contains({under.at.x, under.at.y - 3}))
-          under.text.clear();
+      const auto edge = [this](std::size_t at, float side) {
+        return scene_.labels[at].at.x + side * textWidth(scene_.labels[at].text) / 2;
+      };
+      if (box.width < 3) continue;
+      while (label < lastLabel && edge(label, 1) <= box.x + 1) ++label;
+      for (; label < lastLabel && edge(label, -1) < box.right() - 1; ++label) {
+        if (!box.contains({box.center().x, scene_.labels[label].at.y - 3})) break;
+        scene_.labels[label].text.clear();
+      }
     }
     for (const Shape& tint : tints_) addShape(tint);
     const auto isHidden = [](const Label& one) { return one.text.empty(); };
