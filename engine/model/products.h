@@ -1,6 +1,6 @@
 #pragma once
-// Products of matrices. They are torch's, except in fp32 on AMD's processors with AVX-512, where Weft's are
-// faster.
+// Products of matrices. They are torch's, except in fp32 on AMD's processors with AVX2 or AVX-512, where
+// Weft's are faster.
 #include "engine/model/torch_api.h"
 
 namespace weft {

@@ -15,8 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A folder is read as the first of these that it has files of.
-std::array<SampleFormat, 5> sampleFormats() {
-  return {webDatasetFormat(), folderFormat(), jsonFormat(), csvFormat(), textFormat()};
+auto sampleFormats() {
+  return std::array{webDatasetFormat(), folderFormat(), jsonFormat(), csvFormat(), textFormat()};
 }
 
 bool isFolder(const fs::path& path) {
