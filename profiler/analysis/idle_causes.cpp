@@ -131,11 +131,15 @@ private:
   int lastAbsentFrom(const Meeting* meeting, int rank, const SpanInfo& collective) {
     if (!laggards_) laggards_ = laggardsOf(ranks_, step_.step);
     const std::vector<int>& members = (*laggards_)[collective.communicator];
-    if (meeting != nullptr && meeting->arrivals.size() >= members.size()) return -1;
-    const auto absent = std::ranges::find_if(members, [&](int member) {
-      return member != rank && (meeting == nullptr || !meeting->arrivals.contains(member));
-    });
-    return absent == members.end() ? -1 : *absent;
+    const auto firstThat = [&members](const auto& isAbsent) {
+      const auto absent = std::ranges::find_if(members, isAbsent);
+      return absent == members.end() ? -1 : *absent;
+    };
+    if (meeting == nullptr) return firstThat([rank](int member) { return member != rank; });
+    const auto [known, added] = absentees_.try_emplace(meeting);
+    if (added)
+      known->second = firstThat([meeting](int member) { return !meeting->arrivals.contains(member); });
+    return known->second;
   }
 
   void explainWait(int rank, const Stretch& wait) {
@@ -217,6 +221,7 @@ private:
   std::vector<std::vector<Stretch>> stretches_;
   std::vector<Phases> phases_;
   std::optional<std::map<std::int64_t, std::vector<int>>> laggards_;  ///< Made when first needed.
+  std::map<const Meeting*, int> absentees_;
 
   RankAccount account_;
 };
