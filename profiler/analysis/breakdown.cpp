@@ -18,7 +18,7 @@ Breakdown breakdownOf(const RunReader& run, StepRange range) { return breakdownO
 
 Breakdown breakdownOver(const RunReader& run, const std::vector<StepRange>& ranges) {
   Breakdown breakdown;
-  std::vector<TimeRow> totals;
+  std::vector<TimeRow> totals, awaited;
   run.snapshot([&] {
     breakdown.ranks.resize(static_cast<std::size_t>(run.info().ranks));
     for (const StepRange range : ranges) {
@@ -26,7 +26,9 @@ Breakdown breakdownOver(const RunReader& run, const std::vector<StepRange>& rang
         ++breakdown.steps;
         breakdown.stepNs += static_cast<double>(step.durNs());
       }
-      std::ranges::move(run.timeTotals(range), std::back_inserter(totals));
+      RunReader::TimeMargins margins = run.timeMargins(range);
+      std::ranges::move(margins.byRank, std::back_inserter(totals));
+      std::ranges::move(margins.byPeer, std::back_inserter(awaited));
     }
   });
   if (breakdown.steps == 0) return breakdown;
@@ -44,9 +46,10 @@ Breakdown breakdownOver(const RunReader& run, const std::vector<StepRange>& rang
     };
     slotIn(breakdown.ranks[row.rank]) += static_cast<double>(row.durNs) / steps;
     slotIn(breakdown.mean) += static_cast<double>(row.durNs) / steps / ranks;
-    if (row.idle && row.peer >= 0 && idleCauseNamed(row.name) == IdleCause::SlowerRank)
-      breakdown.awaitedNs[row.peer] += static_cast<double>(row.durNs) / steps / ranks;
   }
+  for (const TimeRow& row : awaited)
+    if (row.idle && idleCauseNamed(row.name) == IdleCause::SlowerRank)
+      breakdown.awaitedNs[row.peer] += static_cast<double>(row.durNs) / steps / ranks;
   return breakdown;
 }
 

@@ -10,14 +10,16 @@
 namespace weft {
 namespace {
 
-/// Bounds the memory that catching up with long spools takes.
-constexpr std::uint64_t kChunksAtOnce = 16;
+// These bound the memory that catching up with long spools takes.
+constexpr int kChunksOfAllRanks = 8;
+constexpr std::int64_t kStepsAhead = 2;
 
 struct Spool {
   SpoolReader reader;
   int rank = -1;
   bool refused = false;
   std::optional<std::int64_t> lostFromNs;
+  SpoolReader::Backlog backlog;
 };
 
 }  // namespace
@@ -70,14 +72,32 @@ struct Collector::State {
     writer.setFact({spool.rank, "pid", std::to_string(source->pid)});
   }
 
+  /// The step that the file which is furthest behind has reached, among those that have more to read.
+  std::int64_t slowestStep() {
+    std::int64_t slowest = kNeverEnded;
+    for (const auto& [path, spool] : spools) {
+      if (spool.backlog.own) slowest = std::min(slowest, recorder.rank(spool.rank).reportedStep());
+      if (spool.backlog.companion) slowest = std::min(slowest, recorder.rank(spool.rank).spansPassedStep());
+    }
+    return slowest;
+  }
+
   /// If a spool has more, returns the newest step whose spans have all been read.
   std::optional<std::int64_t> readSpools() {
+    // What is read of a step is held until all ranks' reports and spans have passed it.
+    const auto chunksFor = [this, slowest = slowestStep()](bool hasBacklog, std::int64_t reached) {
+      const bool ahead = hasBacklog && reached - kStepsAhead > slowest;
+      return static_cast<std::uint64_t>(ahead ? 0 : std::max(kChunksOfAllRanks / writer.ranks(), 1));
+    };
     std::optional<std::int64_t> passed;
     for (auto& [path, spool] : spools) {
       if (spool.rank < 0) continue;
       RankRecorder& rank = recorder.rank(spool.rank);
-      if (spool.reader.poll([&rank](const SpoolRecord& record) { replayRecord(record, rank); },
-                            kChunksAtOnce)) {
+      spool.backlog =
+          spool.reader.pollEach([&rank](const SpoolRecord& record) { replayRecord(record, rank); },
+                                chunksFor(spool.backlog.own, rank.reportedStep()),
+                                chunksFor(spool.backlog.companion, rank.spansPassedStep()));
+      if (spool.backlog.own || spool.backlog.companion) {
         passed = std::min(passed.value_or(rank.spansPassedStep()), rank.spansPassedStep());
       } else if (!spool.lostFromNs && (spool.reader.dropped() > 0 || spool.reader.damaged() > 0)) {
         spool.lostFromNs = rank.noteLoss();

@@ -36,6 +36,7 @@ std::string CompleteSteps::warning() const {
 
 CompleteSteps completeStepsOf(const std::vector<StepRow>& steps, const std::vector<LossRow>& losses) {
   CompleteSteps complete;
+  complete.steps.reserve(steps.size());
   std::vector<bool> spoiled(steps.size());
   for (const LossRow& loss : losses) {
     auto step = std::ranges::upper_bound(steps, loss.startNs, {}, &StepRow::endNs);

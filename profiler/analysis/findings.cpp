@@ -344,7 +344,7 @@ std::vector<Finding> findingsOf(const RunReader& run, const Breakdown& time, Ste
     range = {steps.front().step, steps.back().step};
     evidence = {info.settings, time, balanceOf(run, range), {}, stragglersOf(run), matchQualityOf(run)};
     evidence.microbatches = microbatchesOf(info);
-    evidence.layersMoved = !run.counters(kMigratedBytes).empty();
+    evidence.layersMoved = !run.counterPeaks(kMigratedBytes).empty();
     for (const RankStepRow& row : run.rankSteps({range.last, range.last}))
       if (row.stage >= 0 && row.rank >= 0 && row.rank < info.ranks)
         evidence.stages[row.stage].push_back(row.rank);

@@ -86,6 +86,7 @@ void RankRecorder::closeSpans(std::int64_t timeNs) {
 
 void RankRecorder::stepFinished(const StepResult& result) {
   steps_.insert_or_assign(result.step, result);
+  reportedStep_ = std::max(reportedStep_, result.step);
   reportNs_ = std::max(reportNs_, result.endNs);
   lastTimeNs_ = std::max(lastTimeNs_, result.endNs);
 }

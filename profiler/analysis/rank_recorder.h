@@ -47,6 +47,8 @@ public:
 
   /// Steps that it has reported and that are not yet written.
   const std::map<std::int64_t, StepResult>& steps() const { return steps_; }
+  /// The newest that it has reported, or -1.
+  std::int64_t reportedStep() const { return reportedStep_; }
   bool hadGap() const { return hadGap_; }
   /// Null if the rank made none for that step.
   const StepDigest* digestOf(std::int64_t step) const;
@@ -86,7 +88,7 @@ private:
   const ClockMap* clock_ = nullptr;
   bool hadGap_ = false;
   std::string host_, lastError_;
-  std::int64_t reportNs_ = 0, lastTimeNs_ = 0;
+  std::int64_t reportNs_ = 0, lastTimeNs_ = 0, reportedStep_ = -1;
 };
 
 std::string_view toString(LogLevel level);

@@ -56,6 +56,49 @@ std::vector<CriticalRow> RunReader::criticalPath(StepRange range) const {
                          range.first, range.last);
 }
 
+std::map<std::int64_t, double> RunReader::counterPeaks(std::string_view name, StepRange range) const {
+  const State::Reading reading(*state_);
+  std::map<std::int64_t, double> peaks;
+  for (Rows rows = reading->select("SELECT step, value FROM counters WHERE name = ? AND step BETWEEN ? AND ?",
+                                   name, range.first, range.last);
+       rows.next();) {
+    const std::int64_t step = rows.integer();
+    const double value = rows.real();
+    double& peak = peaks.try_emplace(step, value).first->second;
+    peak = std::fmax(peak, value);
+  }
+  return peaks;
+}
+
+RunReader::TimeMargins RunReader::timeMargins(StepRange range) const {
+  const State::Reading reading(*state_);
+  using Sums = std::map<std::tuple<int, bool, std::int64_t>, std::uint64_t>;
+  Sums ofRanks, ofPeers;
+  for (Rows rows =
+           reading->select("SELECT rank, idle, name, peer, dur_ns FROM step_time WHERE step BETWEEN ? AND ?",
+                           range.first, range.last);
+       rows.next();) {
+    const int rank = rows.smallInteger();
+    const bool idle = rows.integer() != 0;
+    const std::int64_t name = rows.integer();
+    const int peer = rows.smallInteger();
+    const auto durNs = static_cast<std::uint64_t>(rows.integer());
+    ofRanks[{rank, idle, name}] += durNs;
+    if (peer >= 0) ofPeers[{peer, idle, name}] += durNs;
+  }
+  const auto rowsOf = [&reading](const Sums& sums, int TimeRow::* whose) {
+    std::vector<TimeRow> rows;
+    for (const auto& [key, durNs] : sums) {
+      const auto& [rank, idle, name] = key;
+      Rows text = reading->select("SELECT text FROM string WHERE id = ?", name);
+      rows.push_back({-1, -1, idle, text.next() ? text.text() : "", -1, static_cast<std::int64_t>(durNs)});
+      rows.back().*whose = rank;
+    }
+    return rows;
+  };
+  return {rowsOf(ofRanks, &TimeRow::rank), rowsOf(ofPeers, &TimeRow::peer)};
+}
+
 std::vector<CriticalRow> RunReader::criticalTotals(StepRange range) const {
   // GROUP BY would sort all the pieces first, which takes most of a summary's time.
   const State::Reading reading(*state_);

@@ -67,6 +67,8 @@ public:
   std::vector<IdleRow> idle(StepRange range = {}, int rank = -1) const;
   std::vector<std::string> counterNames() const;
   std::vector<CounterRow> counters(std::string_view name, StepRange range = {}) const;
+  /// Each step's largest value among the ranks.
+  std::map<std::int64_t, double> counterPeaks(std::string_view name, StepRange range = {}) const;
 
   /// The first and the last finished step in a range.
   std::optional<StepRange> finishedSteps(StepRange range = {}) const;
@@ -81,6 +83,11 @@ public:
   // Sums over the finished steps of a range; `step` and `microbatch` are -1.
   std::vector<RankStepRow> rankTotals(StepRange range = {}) const;
   std::vector<TimeRow> timeTotals(StepRange range = {}) const;
+  /// The same sums twice: over all peers, and over all ranks. With both kept apart there can be ranks² rows.
+  struct TimeMargins {
+    std::vector<TimeRow> byRank, byPeer;
+  };
+  TimeMargins timeMargins(StepRange range = {}) const;
   std::vector<LoadRow> loadTotals(StepRange range = {}) const;
   std::vector<TransferRow> transferTotals(StepRange range = {}) const;
   std::vector<CollectiveTotal> collectiveTotals(StepRange range = {}) const;

@@ -27,15 +27,21 @@ const std::optional<SpoolSource>& SpoolReader::source() {
 }
 
 bool SpoolReader::poll(const Handler& onRecord, std::uint64_t maxChunks) {
-  if (!source()) return false;
-  const bool more = pollOwn(onRecord, maxChunks);
+  const Backlog backlog = pollEach(onRecord, maxChunks, maxChunks);
+  return backlog.own || backlog.companion;
+}
+
+SpoolReader::Backlog SpoolReader::pollEach(const Handler& onRecord, std::uint64_t maxOwnChunks,
+                                           std::uint64_t maxCompanionChunks) {
+  if (!source()) return {};
+  const bool more = pollOwn(onRecord, maxOwnChunks);
   if (companion_.empty()) {
     SpoolReader companion(path_.string() + spool::kDetailSuffix);
-    if (!SpoolFile(companion.path_).header()) return more;
+    if (!SpoolFile(companion.path_).header()) return {more};
     companion.source_ = source_;
     companion_.push_back(std::move(companion));
   }
-  return companion_[0].pollOwn(onRecord, maxChunks) || more;
+  return {more, companion_[0].pollOwn(onRecord, maxCompanionChunks)};
 }
 
 bool SpoolReader::pollOwn(const Handler& onRecord, std::uint64_t maxChunks) {

@@ -41,6 +41,12 @@ public:
   /// damaged record, so only a kGapRecord marks a hole. It stops early, and returns true, after taking
   /// up `maxChunks` new chunks. The records of a companion come last.
   bool poll(const Handler& onRecord, std::uint64_t maxChunks = UINT64_MAX);
+  /// Which of the spool and its companion stopped early.
+  struct Backlog {
+    bool own = false, companion = false;
+  };
+  /// The same with a limit for each, so that neither need run ahead of the other.
+  Backlog pollEach(const Handler& onRecord, std::uint64_t maxOwnChunks, std::uint64_t maxCompanionChunks);
 
   const std::filesystem::path& path() const { return path_; }
   /// Records that the writer had no room for.

@@ -59,11 +59,7 @@ using Scalars = std::map<std::int64_t, std::string>;
 
 /// TensorBoard groups charts by what comes before the first slash. Where ranks differ, the largest counts.
 void addCounter(Scalars& scalars, const RunReader& run, std::string name, StepRange range) {
-  std::map<std::int64_t, double> largest;
-  for (const CounterRow& row : run.counters(name, range)) {
-    double& value = largest.try_emplace(row.step, row.value).first->second;
-    value = std::max(value, row.value);
-  }
+  const std::map<std::int64_t, double> largest = run.counterPeaks(name, range);
   if (const std::size_t dot = name.find('.'); dot != std::string::npos) name[dot] = '/';
   for (const auto& [step, value] : largest) scalars[step] += scalar(name, value);
 }

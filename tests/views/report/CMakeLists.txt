@@ -1,4 +1,4 @@
-weft_tests(FILES report_browser_test.cpp LIBRARIES weft_report weft_synthetic weft_test_support)
+weft_tests(FILES long_run_test.cpp report_browser_test.cpp LIBRARIES weft_report weft_synthetic weft_test_support)
 set(programs weft)
 if(WEFT_GUI)
   list(APPEND programs weft-gui)
