@@ -246,12 +246,12 @@ private slots:
   }
 
   void aTrialOnHostsDoesNotClaimToFinishTheJob() {
-    const ProgramResult result =
-        runWeft({"trial", job_, "--steps=2", "--try=layout.dp=2", kBothHosts, "--set=layout.ranks_per_node=1",
-                 "-o", cluster_->shared() / "trial"});
-    VERIFY_SUCCESS(result);
-    const QString said = result.out + result.err;
-    QVERIFY2(said.contains("Tried 2 steps") && !said.contains("Finished"), qPrintable(said));
+    const auto hosts = std::make_shared<Cluster>(Cluster{.hosts = {"node-a", "node-b"}});
+    const Session trial(loadJobSource(job_, {"layout.dp=2", "layout.ranks_per_node=1"}),
+                        {.runFile = newRun(), .trialSteps = 2, .workers = {.cluster = hosts}});
+    QVERIFY(eventually([&] { return trial.status().ended(); }));
+    QCOMPARE(trial.status().error, "");
+    QCOMPARE(trial.status().activity, "Tried 2 steps");
   }
 
   void aQueuedJobCanBeCancelled() {

@@ -29,10 +29,7 @@ MOST_GROWTH = 0.10
 def processes():
     for file in Path("/proc").glob("[0-9]*/status"):
         with contextlib.suppress(OSError):  # It has just ended.
-            yield {
-                key: value.strip()
-                for key, value in (line.split(":", 1) for line in file.open())
-            }
+            yield {key: value.strip() for key, value in (line.split(":", 1) for line in file.open())}
 
 
 def megabytes_by_program(root):
@@ -41,9 +38,7 @@ def megabytes_by_program(root):
     family = [process for process in everyone if process["Pid"] == str(root)]
     sums = collections.Counter()
     for member in family:
-        family.extend(
-            process for process in everyone if process["PPid"] == member["Pid"]
-        )
+        family.extend(process for process in everyone if process["PPid"] == member["Pid"])
         sums[member["Name"]] += int(member.get("RssAnon", "0 kB").split()[0]) / 1000
     return sums
 
@@ -52,16 +47,11 @@ def show_view(window, number):
     """With no window manager, a window takes no keys until it is given the focus."""
     search = ["xdotool", "search", "--sync", "--onlyvisible", "--pid", str(window.pid)]
     main_window = subprocess.check_output(search, text=True, timeout=60).split()[0]
-    subprocess.run(
-        ["xdotool", "windowfocus", "--sync", main_window, "key", f"alt+{number}"],
-        check=True,
-    )
+    subprocess.run(["xdotool", "windowfocus", "--sync", main_window, "key", f"alt+{number}"], check=True)
 
 
 def watch(window, seconds):
-    subprocess.run(
-        ["xdotool", "mousemove", "700", "10"], check=True
-    )  # Where no tooltip opens.
+    subprocess.run(["xdotool", "mousemove", "700", "10"], check=True)  # Where no tooltip opens.
     samples = []
     for index in range(SAMPLES):
         time.sleep(seconds / SAMPLES)
@@ -74,19 +64,12 @@ def watch(window, seconds):
 
 def report(samples):
     """Returns the programs that grew. The first quarter fills the caches, and is not judged."""
-    print(
-        "| MB, median of the quarter | First | Second | Third | Last |\n|---|---:|---:|---:|---:|"
-    )
+    print("| MB, median of the quarter | First | Second | Third | Last |\n|---|---:|---:|---:|---:|")
     quarters = [samples[i * SAMPLES // 4 : (i + 1) * SAMPLES // 4] for i in range(4)]
     grown = []
     for name in sorted(samples[SAMPLES // 2]):
-        medians = [
-            statistics.median(sample[name] for sample in quarter)
-            for quarter in quarters
-        ]
-        print(
-            f"| `{name}` | " + " | ".join(f"{median:.0f}" for median in medians) + " |"
-        )
+        medians = [statistics.median(sample[name] for sample in quarter) for quarter in quarters]
+        print(f"| `{name}` | " + " | ".join(f"{median:.0f}" for median in medians) + " |")
         if medians[3] > medians[1] * (1 + MOST_GROWTH):
             grown.append(name)
     return grown
@@ -94,36 +77,17 @@ def report(samples):
 
 def main(programs, minutes):
     with tempfile.TemporaryDirectory(prefix="weft-soak-") as scratch:
-        changes = [
-            f"--set={change}"
-            for change in [*OVERRIDES, f"checkpoint.dir={scratch}/saved"]
-        ]
-        command = [
-            programs / "weft-gui",
-            "resources/examples/stamps.toml",
-            "--start",
-            "--runs",
-            scratch,
-        ]
-        with subprocess.Popen(
-            command + changes, env=os.environ | {"XDG_CONFIG_HOME": scratch}
-        ) as window:
+        changes = [f"--set={change}" for change in [*OVERRIDES, f"checkpoint.dir={scratch}/saved"]]
+        command = [programs / "weft-gui", "resources/examples/stamps.toml", "--start", "--runs", scratch]
+        with subprocess.Popen(command + changes, env=os.environ | {"XDG_CONFIG_HOME": scratch}) as window:
             try:
                 samples = watch(window, 60 * minutes)
             finally:
                 window.terminate()
         (run,) = Path(scratch).glob("*.weft")
-        query = [
-            programs / "weft",
-            "query",
-            run,
-            "SELECT count(*) AS steps FROM steps",
-            "--json",
-        ]
+        query = [programs / "weft", "query", run, "SELECT count(*) AS steps FROM steps", "--json"]
         steps = json.loads(subprocess.check_output(query))[0]["steps"]
-        print(
-            f"{steps} steps in {minutes:g} minutes, and a run file of {run.stat().st_size / 1e6:.0f} MB.\n"
-        )
+        print(f"{steps} steps in {minutes:g} minutes, and a run file of {run.stat().st_size / 1e6:.0f} MB.\n")
     grown = report(samples)
     if not all(sample["weft-worker"] for sample in samples[SAMPLES // 4 :]):
         sys.exit("The job did not train throughout.")

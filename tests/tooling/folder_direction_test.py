@@ -35,32 +35,20 @@ def include_faults(file: str, text: str) -> Iterator[str]:
         if ours and top_of(header) not in MAY_USE[top_of(file)]:
             yield f"{file} includes {header}, against the direction of the folders"
         for pattern, folders in CONFINED.items():
-            if (
-                quote == "<"
-                and re.match(pattern, header)
-                and not file.startswith(folders)
-            ):
+            if quote == "<" and re.match(pattern, header) and not file.startswith(folders):
                 yield f"{file} includes {header}, which belongs in {' or '.join(folders)}"
 
 
 def documented_order() -> list[str]:
-    section = (
-        (ROOT / "docs/architecture.md")
-        .read_text(encoding="utf-8")
-        .split("## Folders")[1]
-        .split("\n## ")[0]
-    )
-    cells = (
-        line.split("|")[1] for line in section.splitlines() if line.startswith("| `")
-    )
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    section = page.split("## Folders")[1].split("\n## ")[0]
+    cells = (line.split("|")[1] for line in section.splitlines() if line.startswith("| `"))
     return [folder + "/" for cell in cells for folder in re.findall(r"`(.+?)`", cell)]
 
 
 def order_faults(file: str, text: str, order: list[str]) -> Iterator[str]:
     def place_of(path: str) -> int:
-        return next(
-            (place for place, folder in enumerate(order) if path.startswith(folder)), -1
-        )
+        return next((place for place, folder in enumerate(order) if path.startswith(folder)), -1)
 
     if place_of(file) < 0:
         yield f"{file} is in a folder that docs/architecture.md does not list"
@@ -73,9 +61,7 @@ def target_faults(table: str) -> Iterator[str]:
     folders, links = {}, {}
     for line in table.splitlines():
         target, folders[target], libraries = line.split("\t")
-        links[target] = set(
-            re.findall(r"[\w-]+(?:::\w+)?", libraries.replace("Weft::", "weft_"))
-        )
+        links[target] = set(re.findall(r"[\w-]+(?:::\w+)?", libraries.replace("Weft::", "weft_")))
     for target, folder in folders.items():
         if top_of(folder) not in MAY_USE:
             continue
@@ -83,39 +69,20 @@ def target_faults(table: str) -> Iterator[str]:
         for library in reached:
             reached += links.get(library, set()).difference(reached)
         for library in links[target]:
-            if (
-                folders.get(library)
-                and top_of(folders[library]) not in MAY_USE[top_of(folder)]
-            ):
+            if folders.get(library) and top_of(folders[library]) not in MAY_USE[top_of(folder)]:
                 yield f"{target} in {folder} links {library} in {folders[library]}"
-        if "weft_torch" in reached and folder not in (
-            "engine/model",
-            "engine/runtime",
-            "app/worker",
-        ):
+        if "weft_torch" in reached and folder not in ("engine/model", "engine/runtime", "app/worker"):
             yield f"{target} links LibTorch, which only the worker may"
-        if any(name.startswith("Qt6::") for name in reached) and folder not in (
-            "views/qt",
-            "app/gui",
-        ):
+        if any(name.startswith("Qt6::") for name in reached) and folder not in ("views/qt", "app/gui"):
             yield f"{target} links Qt, which only the workbench may"
 
 
 def main() -> int:
     order = documented_order()
     planted = [
-        *include_faults(
-            "engine/a.h",
-            '#include "storage/b.h"\n#include <QString>\n#include "engine/c.h"',
-        ),
-        *target_faults(
-            "weft_a\tengine/a\tWeft::b\nweft_b\tviews/qt\tQt6::Core;$<LINK_ONLY:weft_torch>"
-        ),
-        *order_faults(
-            "engine/job/a.h",
-            '#include "engine/plan/b.h"\n#include "engine/hub/c.h"',
-            order,
-        ),
+        *include_faults("engine/a.h", '#include "storage/b.h"\n#include <QString>\n#include "engine/c.h"'),
+        *target_faults("weft_a\tengine/a\tWeft::b\nweft_b\tviews/qt\tQt6::Core;$<LINK_ONLY:weft_torch>"),
+        *order_faults("engine/job/a.h", '#include "engine/plan/b.h"\n#include "engine/hub/c.h"', order),
         *order_faults("engine/new/a.h", "", order),
     ]
     assert len(planted) == 8, planted
@@ -125,15 +92,9 @@ def main() -> int:
     faults = list(target_faults(table))
     for folder in MAY_USE:
         for file in [*(ROOT / folder).rglob("*.h"), *(ROOT / folder).rglob("*.cpp")]:
-            name, text = (
-                file.relative_to(ROOT).as_posix(),
-                file.read_text(encoding="utf-8"),
-            )
+            name, text = file.relative_to(ROOT).as_posix(), file.read_text(encoding="utf-8")
             faults += [*include_faults(name, text), *order_faults(name, text, order)]
-    print(
-        "\n".join(faults)
-        or "Every include and target follows the direction of the folders."
-    )
+    print("\n".join(faults) or "Every include and target follows the direction of the folders.")
     return 1 if faults else 0
 
 

@@ -7,10 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 NAMESPACE = re.compile(r"^namespace ([\w:]+) \{", re.MULTILINE)
-TYPE = re.compile(
-    r"^(?:struct|class|enum class|using) (\w+)(?: final)?(?: :[^;{]*)? [{=]",
-    re.MULTILINE,
-)
+TYPE = re.compile(r"^(?:struct|class|enum class|using) (\w+)(?: final)?(?: :[^;{]*)? [{=]", re.MULTILINE)
 
 
 def clashes(headers: dict[str, str]) -> list[str]:
@@ -19,11 +16,7 @@ def clashes(headers: dict[str, str]) -> list[str]:
         namespace = NAMESPACE.search(text)
         for name in TYPE.findall(text):
             places[f"{namespace[1] if namespace else ''}::{name}"].add(file)
-    return [
-        f"{name} is in {' and '.join(sorted(files))}"
-        for name, files in places.items()
-        if len(files) > 1
-    ]
+    return [f"{name} is in {' and '.join(sorted(files))}" for name, files in places.items() if len(files) > 1]
 
 
 def main() -> int:
@@ -39,15 +32,8 @@ def main() -> int:
         for top in ("engine", "storage", "profiler", "views", "app")
         for file in (ROOT / top).rglob("*.h")
     ]
-    faults = clashes(
-        {
-            file.relative_to(ROOT).as_posix(): file.read_text(encoding="utf-8")
-            for file in files
-        }
-    )
-    print(
-        "\n".join(faults) or f"Each type of {len(files)} headers has a name of its own."
-    )
+    faults = clashes({file.relative_to(ROOT).as_posix(): file.read_text(encoding="utf-8") for file in files})
+    print("\n".join(faults) or f"Each type of {len(files)} headers has a name of its own.")
     return 1 if faults else 0
 
 
