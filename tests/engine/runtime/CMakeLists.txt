@@ -14,3 +14,4 @@ target_link_libraries(weft-worker-with-late-device PRIVATE weft_worker weft_runt
 weft_tests(LIBRARIES weft_training_checks
            DEPENDS weft weft-worker weft-worker-with-probe weft-worker-with-late-device TIMEOUT 2400)
 target_link_libraries(tracer_test PRIVATE weft_runtime weft_model)
+target_link_libraries(optimizer_test PRIVATE weft_runtime weft_model)
