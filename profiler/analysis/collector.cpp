@@ -98,7 +98,10 @@ struct Collector::State {
                                 chunksFor(spool.backlog.own, rank.reportedStep()),
                                 chunksFor(spool.backlog.companion, rank.spansPassedStep()));
       if (spool.backlog.own || spool.backlog.companion) {
-        passed = std::min(passed.value_or(rank.spansPassedStep()), rank.spansPassedStep());
+        // A rank that is ahead begins the next step within this one, so that one's spans are needed too.
+        const bool hasMoreSpans = spool.backlog.companion || !spool.reader.hasCompanion();
+        passed =
+            std::min(passed.value_or(kNeverEnded), hasMoreSpans ? rank.spansPassedStep() - 1 : kNeverEnded);
       } else if (!spool.lostFromNs && (spool.reader.dropped() > 0 || spool.reader.damaged() > 0)) {
         spool.lostFromNs = rank.noteLoss();
         warn(spool.rank,

@@ -65,7 +65,7 @@ std::map<std::int64_t, double> RunReader::counterPeaks(std::string_view name, St
     const std::int64_t step = rows.integer();
     const double value = rows.real();
     double& peak = peaks.try_emplace(step, value).first->second;
-    peak = std::fmax(peak, value);
+    if (std::isnan(value) || value > peak) peak = value;
   }
   return peaks;
 }

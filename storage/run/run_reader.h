@@ -67,7 +67,7 @@ public:
   std::vector<IdleRow> idle(StepRange range = {}, int rank = -1) const;
   std::vector<std::string> counterNames() const;
   std::vector<CounterRow> counters(std::string_view name, StepRange range = {}) const;
-  /// Each step's largest value among the ranks.
+  /// Each step's largest value among the ranks; NaN if any is.
   std::map<std::int64_t, double> counterPeaks(std::string_view name, StepRange range = {}) const;
 
   /// The first and the last finished step in a range.

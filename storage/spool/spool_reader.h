@@ -49,6 +49,7 @@ public:
   Backlog pollEach(const Handler& onRecord, std::uint64_t maxOwnChunks, std::uint64_t maxCompanionChunks);
 
   const std::filesystem::path& path() const { return path_; }
+  bool hasCompanion() const { return !companion_.empty(); }
   /// Records that the writer had no room for.
   std::uint64_t dropped() const { return dropped_ + (companion_.empty() ? 0 : companion_[0].dropped_); }
   /// Places at which the file was damaged or cut short.

@@ -71,6 +71,20 @@ private slots:
       QVERIFY(row.computeNs > steps.at(row.step).durNs() / 2);
   }
 
+  void readsWhatARankDidOfTheNextStepBeforeItExplainsThisOne() {
+    constexpr std::int64_t kSpans = 100000;
+    Recording recording({.pp = 2});
+    Observer& ahead = *recording.ranks[0];
+    ahead.stepFinished({.step = 0, .startNs = 1, .endNs = 10});
+    for (std::int64_t startNs = 10; startNs < 10 + 2 * kSpans; startNs += 2) {
+      ahead.begin(SpanTrack::Main, {.kind = SpanKind::Compute, .name = "forward", .step = 1}, startNs);
+      ahead.end(SpanTrack::Main, startNs + 1);
+    }
+    recording.ranks[1]->stepFinished({.step = 0, .startNs = 1, .endNs = 3 * kSpans});
+    recording.collector.poll();
+    QCOMPARE(recording.reader().rankSteps().at(0).computeNs, kSpans);
+  }
+
   void waitsForEveryRankAndTilesTheSteps() {
     Recording recording({.pp = 2});
     Observer &fast = *recording.ranks[0], &slow = *recording.ranks[1];

@@ -1,6 +1,10 @@
-weft_tests(FILES long_run_test.cpp report_browser_test.cpp LIBRARIES weft_report weft_synthetic weft_test_support)
+weft_tests(FILES report_browser_test.cpp LIBRARIES weft_report weft_synthetic weft_test_support)
 set(programs weft)
 if(WEFT_GUI)
   list(APPEND programs weft-gui)
 endif()
 weft_tests(FILES report_test.cpp LIBRARIES weft_report weft_synthetic weft_test_support DEPENDS ${programs})
+# It replaces operator new, which TSan does not allow.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  weft_tests(FILES long_run_test.cpp LIBRARIES weft_report weft_synthetic)
+endif()

@@ -10,6 +10,7 @@
 #include "profiler/analysis/comparison.h"
 #include "profiler/analysis/summary.h"
 #include "profiler/capture/spool_observer.h"
+#include "storage/spool/spool_format.h"
 #include "tests/synthetic/scratch.h"
 #include "tests/synthetic/synthetic_run.h"
 #include "views/report/tensorboard.h"
@@ -70,10 +71,16 @@ private slots:
     }
   }
 
+  void aCollectorCatchesUpInBoundedMemory_data() {
+    QTest::addColumn<bool>("damaged");
+    QTest::newRow("whole") << false;
+    QTest::newRow("one rank's spans are cut short") << true;
+  }
   /// A rank's reports are smaller than its spans, so at one pace they would be read far ahead.
   void aCollectorCatchesUpInBoundedMemory() {
+    QFETCH(bool, damaged);
     constexpr std::int64_t kShort = 3000, kLong = 7000;  // Both fill what is read at once.
-    const auto peakFor = [](std::int64_t steps) {
+    const auto peakFor = [damaged](std::int64_t steps) {
       const SyntheticJob job{.dp = 5, .pp = 1, .microbatches = 1, .steps = steps, .kernelsPerAction = 8};
       const Scratch folder;
       std::deque<SpoolObserver> observers;
@@ -81,6 +88,9 @@ private slots:
       for (int rank = 0; rank < job.ranks(); ++rank)
         ranks[rank] = &observers.emplace_back(folder / "spools", rank, spoolLimitBytes());
       playSyntheticJob(job, ranks);
+      const std::string spans = observers.front().path().string() + spool::kDetailSuffix;
+      observers.clear();
+      if (damaged) std::filesystem::resize_file(spans, 8 * spool::kChunkBytes);
       RunWriter writer(folder / "a.weft", describeSyntheticJob(job));
       Collector collector(folder / "spools", writer);
       std::int64_t collected = 0;
