@@ -1,9 +1,9 @@
 #include "profiler/analysis/idle_causes.h"
 
 #include <map>
+#include <optional>
 #include <tuple>
 
-#include <optional>
 #include "profiler/analysis/exchanges.h"
 
 namespace weft {

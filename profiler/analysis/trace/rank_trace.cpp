@@ -45,11 +45,11 @@ public:
   TraceReader(const RunReader& run, const TraceRules& rules, Trace& trace)
       : run_(run), rules_(rules), trace_(trace) {
     // The engine waits for data in every step of a run, and has explained those waits itself.
-    const bool explainsData = run.info().jobText.empty();
+    const bool ofTheEngine = !run.info().jobText.empty();
     for (std::size_t id = 0; id < trace.names.size(); ++id) {
       const std::string& text = trace.names[id];
       const bool loads = namesLoader_.emplace_back(isDataLoader(text));
-      if (text.starts_with(kStepPrefix) || loads || text == "step" || (explainsData && text == "data"))
+      if (text.starts_with(kStepPrefix) || loads || text == "step" || (!ofTheEngine && text == "data"))
         landmarks_.push_back(static_cast<NameId>(id));
     }
     communicates_.resize(trace.names.size());
